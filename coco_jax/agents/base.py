@@ -1,0 +1,21 @@
+"""What the loop asks of an agent."""
+
+from typing import Protocol
+
+from coco_jax.types import Array, Key, Metrics, Transition, Tree
+
+
+class Agent(Protocol):
+    """Pure functions of one seed's state."""
+
+    def init(self, key: Key) -> Tree:
+        """The state before any experience."""
+
+    def policy(self, state: Tree) -> Tree:
+        """The small part of the state that `act` needs."""
+
+    def act(self, policy: Tree, obs: Array, noise: Array) -> Array:
+        """Actions in [-1, 1]. `noise` is standard normal to explore, and zero to evaluate."""
+
+    def learn(self, state: Tree, chunk: Transition, key: Key, updates: int) -> tuple[Tree, Metrics]:
+        """Takes in a chunk, [tick, env], and makes `updates` updates. Metrics are their means."""

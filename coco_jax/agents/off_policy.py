@@ -1,0 +1,58 @@
+"""An agent that stores each chunk in a replay buffer and learns from uniform batches."""
+
+from typing import NamedTuple
+
+import jax
+
+from coco_jax.agents.actor_critic import ActorCritic, Learned
+from coco_jax.config import Config
+from coco_jax.replay import Replay, buffer
+from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
+
+
+class State(NamedTuple):
+    replay: Replay
+    learned: Learned
+
+
+class OffPolicyAgent:
+    """Implements `Agent`."""
+
+    def __init__(self, config: Config, spec: Spec) -> None:
+        self._config, self._spec = config, spec
+        self._rule = ActorCritic(config, spec)
+
+    def init(self, key: Key) -> State:
+        config = self._config
+        replay = buffer.init(self._spec, config.rows(config.buffer_size), config.envs_per_seed)
+        return State(replay, self._rule.init(key))
+
+    def policy(self, state: State) -> Tree:
+        return state.learned.actor.params
+
+    def act(self, policy: Tree, obs: Array, noise: Array) -> Array:
+        actor = self._rule.actor  # It acts on the host, where bfloat16 gains nothing.
+        actor = actor.clone(body=actor.body.clone(precision="float32"))
+        return actor.apply(policy, obs).action(noise)
+
+    def learn(
+        self, state: State, chunk: Transition, key: Key, updates: int
+    ) -> tuple[State, Metrics]:
+        store_key, updates_key = jax.random.split(key)
+        replay, learned = state = self._store(state, chunk, store_key)
+        if not updates:
+            return state, {}
+        keys = jax.random.split(updates_key, updates)
+        drawn = jax.vmap(lambda key: self._rule.draw(learned, replay, key))(keys)
+        learned, metrics = jax.lax.scan(
+            lambda learned, drawn: self._rule.update(learned, replay, drawn), learned, drawn
+        )
+        return State(replay, learned), {name: values.mean() for name, values in metrics.items()}
+
+    def _store(self, state: State, chunk: Transition, key: Key) -> State:
+        noise = self._config.reward_noise * jax.random.normal(key, chunk.reward.shape)
+        replay = buffer.add(state.replay, chunk._replace(reward=chunk.reward + noise))
+        slots, _ = buffer.latest(replay, len(chunk.reward))
+        stored = self._rule.batch(state.learned, replay, slots)
+        weighting = self._rule.weighting.observe(state.learned.weighting, stored)
+        return State(replay, state.learned._replace(weighting=weighting))

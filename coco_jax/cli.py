@@ -1,0 +1,48 @@
+"""The `coco-jax` command."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import coco_jax
+from coco_jax import flags
+from coco_jax.errors import RunError, UsageError, unknown
+
+_HELP = {"-h", "--help", "--helpfull"}
+
+
+def train(arguments: Sequence[str]) -> None:
+    """Trains an algorithm on a task, many seeds at once. A flag overrides the algorithm's preset."""
+    if _HELP.intersection(arguments):
+        print(train.__doc__, flags.settings_help(full="--helpfull" in arguments), sep="\n")
+        return
+    print(coco_jax.train(coco_jax.preset(**flags.parse_settings(arguments))).table())
+
+
+COMMANDS = {"train": train}
+
+
+def run(command: Callable[[Sequence[str]], None]) -> None:
+    """Runs `command` on the process's arguments. Foreseen errors end it without a traceback."""
+    try:
+        command(sys.argv[1:])
+    except (UsageError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in _HELP:
+        print("Usage: coco-jax COMMAND [--flag=value ...]. Each command has its own --help.\n")
+        for name, command in COMMANDS.items():
+            print(f"  {name:<9} {str(command.__doc__).split('. ')[0].rstrip('.')}")
+    elif arguments[0] in COMMANDS:
+        COMMANDS[arguments[0]](arguments[1:])
+    else:
+        raise unknown("command", arguments[0], COMMANDS)
+
+
+def main() -> None:
+    run(_dispatch)

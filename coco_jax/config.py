@@ -1,0 +1,116 @@
+"""Every setting of a run. Each field is also a flag of the same name."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+Part: TypeAlias = str | Callable[..., Any]  # A built-in name, "module:function", or the function.
+
+RUN, SPEED, AGENT, COCO = "Run", "Speed", "Actor and critics", "CoCo"
+
+
+@dataclasses.dataclass(frozen=True)
+class About:
+    """A setting's help and valid range. `low` and `high` are allowed values; `above` is not."""
+
+    group: str
+    help: str
+    low: float | None = None
+    high: float | None = None
+    above: float | None = None
+    traced: bool = False  # An input of the compiled programs, not a constant in them.
+
+
+def _setting(group: str, default: Any, help: str, **limits: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"about": About(group, help, **limits)})
+
+
+def _number(group: str, default: float | None, help: str, **limits: Any) -> Any:
+    return _setting(group, default, help, traced=True, **limits)
+
+
+_OF_PRESET = dataclasses.MISSING
+_MAX_ROWS = 2**30  # Positions in a ring, and sums of two of them, fit an int32.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    """The settings of one run. Build it with `coco_jax.preset`."""
+
+    algo: str = _setting(RUN, _OF_PRESET, "the algorithm: a preset of the other settings")
+    env: str = _setting(RUN, "HalfCheetah-v4", "an envpool id")
+    seeds: int = _setting(RUN, 1, "how many seeds train at once", low=1, high=100_000)
+    first_seed: int = _setting(RUN, 0, "the first seed's number", low=0)
+    steps: int = _setting(RUN, 1_000_000, "environment steps per seed", low=1)
+    random_steps: int = _setting(RUN, 10_000, "how many of them act at random", low=0)
+    eval_every: int = _setting(RUN, 20_000, "steps between evaluations", low=1)
+    eval_episodes: int = _setting(RUN, 10, "episodes per seed and evaluation", low=1, high=1_000)
+    log_every: int = _setting(RUN, 1_000, "steps between rows of metrics.csv", low=1)
+    out: str | None = _setting(RUN, None, "the run folder; None: runs/<algo>-<env>-<hash>")
+
+    device: Literal["auto", "cpu", "gpu", "tpu"] = _setting(SPEED, "auto", "where to learn")
+    chunk: int = _setting(SPEED, 50, "steps collected at a time; 1 alternates strictly", low=1)
+    envs_per_seed: int = _setting(SPEED, 1, "environments that feed each seed", low=1, high=4_096)
+    updates_per_step: float = _setting(SPEED, 1.0, "updates per environment step", low=0.001)
+    precision: Literal["float32", "bfloat16"] = _setting(SPEED, "float32", "of hidden layers")
+    deterministic: bool = _setting(SPEED, False, "repeat bit for bit on a GPU, too")
+
+    learning_rate: float = _number(AGENT, 3e-4, "Adam's, for actor, critics and alpha", above=0)
+    gamma: float = _number(AGENT, 0.99, "the discount", low=0, high=1)
+    polyak: float = _number(AGENT, 0.005, "the target critics' step", above=0, high=1)
+    batch_size: int = _setting(AGENT, 256, "transitions per update", low=1, high=2**20)
+    buffer_size: int = _setting(AGENT, 1_000_000, "replay rows per seed", low=1, high=_MAX_ROWS)
+    hidden: tuple[int, ...] = _setting(AGENT, (256, 256), "hidden widths", low=1, high=2**16)
+    initial_alpha: float = _number(AGENT, 1.0, "the entropy coefficient at the start", above=0)
+    target_entropy: float | None = _number(AGENT, None, "alpha's aim; None: -(action dimensions)")
+    reward_noise: float = _number(AGENT, 0.0, "deviation of noise on training rewards", low=0)
+    weighting: tuple[Part, ...] = _setting(AGENT, _OF_PRESET, "factors of the critics' weight")
+
+    si_buffer_size: int = _setting(COCO, 200_000, "rows of record episodes", low=1, high=_MAX_ROWS)
+    si_return: Literal["undiscounted", "discounted"] = _setting(
+        COCO, "undiscounted", "the return that ranks episodes"
+    )
+    si_form: Literal["sigmoid", "ratio"] = _setting(COCO, "sigmoid", "sigmoid(z/T) or exp(z/T)")
+    si_temperature: float = _number(COCO, 7.5, "T, on the classifier's logit z", above=0)
+    classifier_hidden: tuple[int, ...] = _setting(COCO, (128, 128), "its widths", low=1, high=2**16)
+    classifier_learning_rate: float = _number(COCO, 3e-4, "its Adam's", above=0)
+    entropy_from: Literal["current", "stored"] = _setting(
+        COCO, "current", "the policy whose entropy weights a sample"
+    )
+    confidence_steps: Literal["to_end", "from_start"] = _setting(
+        COCO, "to_end", "how a sample's place in its episode is counted"
+    )
+    confidence_decay: float = _number(COCO, 0.996, "base of the confidence", above=0, high=1)
+
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def chunk_ticks(self) -> int:
+        """A chunk's length in ticks. In one tick, each environment takes one step."""
+        return self.ticks(self.chunk)
+
+    @property
+    def last_step(self) -> int:
+        """`steps`, rounded up to whole ticks."""
+        return self.ticks(self.steps) * self.envs_per_seed
+
+    def ticks(self, steps: int) -> int:
+        """How many ticks give each seed at least `steps` steps."""
+        return -(-steps // self.envs_per_seed)
+
+    def rows(self, buffer_size: int) -> int:
+        """The rows to allocate for a buffer: little more than the run can fill.
+
+        A power of two lets runs of similar length share their compiled programs.
+        """
+        return min(buffer_size, 1 << (self.last_step - 1).bit_length())
+
+    def numbers(self) -> dict[str, float]:
+        """The traced settings that have a value."""
+        traced = {name: getattr(self, name) for name, about in ABOUT.items() if about.traced}
+        return {name: value for name, value in traced.items() if value is not None}
+
+
+ABOUT: dict[str, About] = {f.name: f.metadata["about"] for f in dataclasses.fields(Config)}

@@ -1,0 +1,37 @@
+"""What the loop asks of environments."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from coco_jax.types import Spec
+
+
+class Step(NamedTuple):
+    """One step of each environment. Observations are flat float32 vectors."""
+
+    next_obs: np.ndarray  # What the action led to, also when it ended the episode.
+    reward: np.ndarray
+    terminated: np.ndarray
+    ended: np.ndarray
+    obs: np.ndarray  # What to act on next: `next_obs`, or the start of a new episode.
+
+
+class Envs(Protocol):
+    """Environments that step together, and start a new episode as soon as one ends."""
+
+    def reset(self, seeds: Sequence[int]) -> np.ndarray:
+        """Starts each environment afresh from its seed, and gives the first observations."""
+
+    def step(self, actions: np.ndarray, needed: np.ndarray | None = None) -> Step:
+        """Takes actions in [-1, 1]. Rows outside the mask `needed` are undefined from then on."""
+
+    def close(self) -> None: ...
+
+
+class Task(Protocol):
+    spec: Spec
+
+    def make(self, count: int, threads: int) -> Envs:
+        """`count` environments, which use up to `threads` cores. Reset them before use."""

@@ -1,0 +1,62 @@
+"""The settings as flat absl flags, and their help."""
+
+import dataclasses
+import itertools
+import typing
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from absl import flags
+
+from coco_jax.agents.presets import PRESETS, preset
+from coco_jax.config import ABOUT, RUN, SPEED, Config
+from coco_jax.errors import UsageError, unknown
+
+_TYPES = typing.get_type_hints(Config)
+
+
+def parse(arguments: Sequence[str], values: Iterable[str], switches: Iterable[str]) -> dict[str, Any]:
+    """The flags that were given, as text. A flag given twice has its last value."""
+    known = flags.FlagValues()  # Not absl's global set, which belongs to the user's program.
+    for name in values:
+        flags.DEFINE_string(name, None, name, flag_values=known)
+    for name in switches:
+        flags.DEFINE_bool(name, None, name, flag_values=known)
+    try:
+        _, *stray = known(["coco-jax", *arguments])
+    except flags.UnrecognizedFlagError as error:
+        raise unknown("flag", f"--{error.flagname}", [f"--{name}" for name in known]) from None
+    except flags.Error as error:
+        raise UsageError(str(error)) from None
+    if stray:
+        raise UsageError(f"Unexpected argument {stray[0]!r}. Write each flag as --name=value.")
+    return {name: known[name].value for name in known if known[name].present}
+
+
+def parse_settings(arguments: Sequence[str]) -> dict[str, Any]:
+    switches = [name for name, kind in _TYPES.items() if kind is bool]
+    return parse(arguments, [name for name in ABOUT if name not in switches], switches)
+
+
+def settings_help(full: bool) -> str:
+    """The settings by group, with their defaults. The short form only names the algorithms'."""
+    defaults = dataclasses.asdict(preset())
+    lines = []
+    for group, members in itertools.groupby(ABOUT, key=lambda name: ABOUT[name].group):
+        if not (full or group in (RUN, SPEED)):
+            continue
+        lines.append(f"\n{group}:")
+        for name in members:
+            default, choices = defaults[name], _choices(name)
+            shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+            among = f" ({', '.join(choices)})" if choices else ""
+            lines.append(f"  {f'--{name}={shown}':<25}  {ABOUT[name].help}{among}")
+    if not full:
+        lines.append("\n--helpfull adds the algorithms' settings: --learning_rate, --gamma, ...")
+    return "\n".join(lines)
+
+
+def _choices(name: str) -> Sequence[str]:
+    if name == "algo":
+        return list(PRESETS)
+    return typing.get_args(_TYPES[name]) if typing.get_origin(_TYPES[name]) is Literal else ()

@@ -1,0 +1,29 @@
+"""Parameters together with their Adam state."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+import optax
+
+from coco_jax.types import Array, Tree
+
+_ADAM = optax.scale_by_adam()
+
+
+class Trainable(NamedTuple):
+    params: Tree
+    moments: optax.OptState
+
+    @classmethod
+    def of(cls, params: Tree) -> Self:
+        return cls(params, _ADAM.init(params))
+
+    def step(
+        self, loss: Callable[[Tree], tuple[Array, Any]], learning_rate: float
+    ) -> tuple["Trainable", Array, Any]:
+        """One Adam step on `loss(params) -> (value, aux)`. Also returns that value and aux."""
+        (value, aux), gradient = jax.value_and_grad(loss, has_aux=True)(self.params)
+        direction, moments = _ADAM.update(gradient, self.moments)
+        params = optax.tree.add_scale(self.params, -learning_rate, direction)
+        return Trainable(params, moments), value, aux

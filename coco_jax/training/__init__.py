@@ -1,0 +1,1 @@
+"""The shell around the pure core: devices, the seed axis, collection, evaluation, the loop."""

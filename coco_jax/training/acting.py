@@ -1,0 +1,29 @@
+"""All seeds' policies, acting on the host, where a step costs no trip to the accelerator."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from coco_jax import agents
+from coco_jax.config import Config
+from coco_jax.training import backend
+from coco_jax.types import Array, Spec, Tree
+
+# (policy, obs, noise) -> actions. The arrays are [seed * env, ...], as the environments are.
+Act = Callable[[Tree, np.ndarray, np.ndarray], np.ndarray]
+
+
+def compile_act(config: Config, spec: Spec, policy: Tree, envs_per_seed: int) -> Act:
+    agent, count = agents.build(config, spec), config.seeds * envs_per_seed
+
+    def act(policy: Tree, obs: Array, noise: Array) -> Array:
+        obs, noise = (x.reshape(config.seeds, envs_per_seed, -1) for x in (obs, noise))
+        actions = jax.vmap(agent.act)(policy, obs, noise).reshape(count, -1)
+        return jnp.nan_to_num(actions)  # A diverged seed must not break the simulator.
+
+    blank = spec.zeros(count)
+    on_host = jax.sharding.SingleDeviceSharding(backend.host())
+    compiled = jax.jit(act, in_shardings=on_host).lower(policy, blank.obs, blank.action).compile()
+    return lambda policy, obs, noise: np.asarray(compiled(policy, obs, noise))

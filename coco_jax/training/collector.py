@@ -1,0 +1,64 @@
+"""Collects chunks of experience for all seeds."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coco_jax.config import Config
+from coco_jax.envs import Envs
+from coco_jax.training.acting import Act
+from coco_jax.training.schedule import Segment
+from coco_jax.training.streams import Role, env_seeds, stream
+from coco_jax.types import Spec, Transition, Tree
+
+
+class Episode(NamedTuple):
+    seed: int
+    step: int  # The seed's steps when it ended.
+    total_reward: float
+    length: int
+
+
+class Collector:
+    def __init__(self, config: Config, spec: Spec, envs: Envs, act: Act) -> None:
+        self._config, self._spec, self._envs, self._act = config, spec, envs, act
+        seeds = env_seeds(config.seed_numbers, Role.TRAINING_ENVS, config.envs_per_seed)
+        self._obs = envs.reset(seeds.ravel().tolist())
+        self._returns = np.zeros(seeds.size)
+        self._lengths = np.zeros(seeds.size, np.int64)
+
+    def collect(self, policy: Tree, segment: Segment) -> tuple[Transition, list[Episode]]:
+        """The segment's chunk, as [seed, tick, env], and the episodes that ended in it."""
+        width = self._config.envs_per_seed
+        noise = self._noise(segment)
+        rows: Any = self._spec.zeros(*noise.shape[:2])
+        episodes = []
+        for tick, its_noise in enumerate(noise):
+            action = its_noise if segment.random else self._act(policy, self._obs, its_noise)
+            step = self._envs.step(action)
+            values = self._obs, action, step.reward, step.next_obs, step.terminated, step.ended
+            for column, value in zip(rows, values, strict=True):
+                column[tick] = value
+            self._obs = step.obs
+            self._returns += step.reward
+            self._lengths += 1
+            for env in step.ended.nonzero()[0]:
+                episodes.append(self._close_episode(env, segment.start + (tick + 1) * width))
+        by_seed = (x.reshape(len(x), -1, width, *x.shape[2:]).swapaxes(0, 1) for x in rows)
+        return Transition(*by_seed), episodes
+
+    def _noise(self, segment: Segment) -> np.ndarray:
+        """Uniform actions or the policy's normal noise, as [tick, seed * env, action]."""
+        width = self._config.envs_per_seed
+        shape = ((segment.stop - segment.start) // width, width, self._spec.action_size)
+        draws = []
+        for seed in self._config.seed_numbers:
+            rng = np.random.default_rng(stream(seed, Role.ACTING, segment.start))
+            draws.append(rng.uniform(-1, 1, shape) if segment.random else rng.normal(size=shape))
+        return np.concatenate(draws, axis=1, dtype=np.float32)
+
+    def _close_episode(self, env: int, step: int) -> Episode:
+        seed = self._config.seed_numbers[env // self._config.envs_per_seed]
+        episode = Episode(seed, step, float(self._returns[env]), int(self._lengths[env]))
+        self._returns[env] = self._lengths[env] = 0
+        return episode

@@ -1,0 +1,52 @@
+"""Evaluates snapshots of the policies, on environments of their own."""
+
+import threading
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from coco_jax.config import Config
+from coco_jax.envs import Envs
+from coco_jax.training.acting import Act
+from coco_jax.training.streams import Role, env_seeds
+from coco_jax.types import Spec, Tree
+
+
+class Evaluation(NamedTuple):
+    step: int
+    returns: np.ndarray  # [seed, episode]
+    lengths: np.ndarray
+
+
+class Evaluator:
+    """Plays one deterministic episode, to its end, in each of its environments."""
+
+    def __init__(self, config: Config, spec: Spec, envs: Envs, act: Act) -> None:
+        self._config, self._spec, self._envs, self._act = config, spec, envs, act
+        self._thread = ThreadPoolExecutor(1)
+        self._closed = threading.Event()
+
+    def submit(self, policy: Tree, step: int) -> Future[Evaluation]:
+        return self._thread.submit(self._evaluate, policy, step)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.shutdown(cancel_futures=True)
+
+    def _evaluate(self, policy: Tree, step: int) -> Evaluation:
+        config = self._config
+        seeds = env_seeds(config.seed_numbers, Role.EVALUATION_ENVS, config.eval_episodes, step)
+        obs = self._envs.reset(seeds.ravel().tolist())
+        no_noise = np.zeros((seeds.size, self._spec.action_size), np.float32)
+        returns, lengths = np.zeros(seeds.size), np.zeros(seeds.size, np.int64)
+        running = np.ones(seeds.size, bool)
+        while running.any():
+            if self._closed.is_set():
+                raise CancelledError
+            result = self._envs.step(self._act(policy, obs, no_noise), running)
+            returns += np.where(running, result.reward, 0)
+            lengths += running
+            running &= ~result.ended
+            obs = result.obs
+        return Evaluation(step, returns.reshape(seeds.shape), lengths.reshape(seeds.shape))

@@ -1,0 +1,58 @@
+"""How a run's steps divide into chunks. It does not depend on evaluation, logging or timing."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+from coco_jax.config import Config
+
+
+class Segment(NamedTuple):
+    """One chunk: each seed's steps from `start` up to `stop`, and the updates that follow."""
+
+    start: int
+    stop: int
+    random: bool
+    updates: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Its steps and updates. Segments of one shape share a compiled program."""
+        return self.stop - self.start, self.updates
+
+    def passes(self, period: int) -> bool:
+        """Whether it reaches a multiple of `period`."""
+        return self.stop // period > self.start // period
+
+
+class Schedule:
+    def __init__(self, config: Config) -> None:
+        envs = config.envs_per_seed
+        self.last_step = config.last_step
+        self.first_update = min(config.ticks(config.random_steps) * envs, self.last_step)
+        self.lag = 0 if config.chunk == 1 else 1  # Chunks by which the acting policy trails.
+        self._rate = Fraction(config.updates_per_step).limit_denominator(1_000)
+        edges = sorted({0, self.first_update, self.last_step})
+        length = config.chunk_ticks * envs
+        self._phases = [range(start, stop, length) for start, stop in itertools.pairwise(edges)]
+
+    def __iter__(self) -> Iterator[Segment]:
+        return (self._segment(phase, start) for phase in self._phases for start in phase)
+
+    def shapes(self) -> set[tuple[int, int]]:
+        """The shapes of all segments. Within a phase they repeat, but for the last."""
+        return {
+            self._segment(phase, start).shape
+            for phase in self._phases
+            for start in (*phase[: self._rate.denominator], phase[-1])
+        }
+
+    def _segment(self, phase: range, start: int) -> Segment:
+        stop = min(start + phase.step, phase.stop)
+        updates = self._updates_by(stop) - self._updates_by(start)
+        return Segment(start, stop, random=start < self.first_update, updates=updates)
+
+    def _updates_by(self, step: int) -> int:
+        return math.floor(max(step - self.first_update, 0) * self._rate)

@@ -1,0 +1,44 @@
+"""The data that environments, agents and the loop exchange."""
+
+import dataclasses
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import numpy as np
+
+Array: TypeAlias = jax.Array
+Key: TypeAlias = jax.Array
+Tree: TypeAlias = Any  # A pytree of arrays.
+Metrics: TypeAlias = dict[str, Array]
+
+
+class Transition(NamedTuple):
+    """Steps of experience. A chunk has the leading axes [tick, env]; a batch has [sample]."""
+
+    obs: Array
+    action: Array  # In [-1, 1].
+    reward: Array
+    next_obs: Array  # Of the same episode, also on its last step.
+    terminated: Array  # A true end. A time limit is not one.
+    ended: Array  # The episode's last step, for either reason.
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """What an agent needs to know of a task."""
+
+    obs_size: int
+    action_size: int
+    max_episode_steps: int | None = None
+
+    def zeros(self, *shape: int) -> Transition:
+        """Blank transitions on the host, with the leading axes `shape`."""
+        blank: dict[str, Any] = {
+            "obs": np.zeros((*shape, self.obs_size), np.float32),
+            "action": np.zeros((*shape, self.action_size), np.float32),
+            "reward": np.zeros(shape, np.float32),
+            "next_obs": np.zeros((*shape, self.obs_size), np.float32),
+            "terminated": np.zeros(shape, bool),
+            "ended": np.zeros(shape, bool),
+        }
+        return Transition(**blank)

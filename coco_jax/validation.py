@@ -1,0 +1,106 @@
+"""Turns what users type, as flags or in Python, into valid settings."""
+
+import dataclasses
+import math
+import numbers
+import os
+import typing
+from collections.abc import Iterable, Mapping
+from types import NoneType
+from typing import Any, Literal
+
+import numpy as np
+
+from coco_jax.config import ABOUT, About, Config, Part
+from coco_jax.errors import UsageError, unknown
+
+MAX_UPDATES_PER_CHUNK = 10_000  # A chunk's random numbers are all drawn at once.
+
+_TYPES = typing.get_type_hints(Config)
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def parse(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Each setting in its field's type, or a `UsageError` that names the first bad one."""
+    for name in settings:
+        if name not in ABOUT:
+            raise unknown("setting", name, ABOUT)
+    return {name: _convert(name, value, _TYPES[name]) for name, value in settings.items()}
+
+
+def checked(config: Config) -> Config:
+    """`config` with every value parsed, once its settings are known to fit together."""
+    if not isinstance(config, Config):
+        raise UsageError(f"Expected the settings that coco_jax.preset returns, not {config!r}.")
+    config = dataclasses.replace(config, **parse(vars(config)))
+    chunk_steps = config.chunk_ticks * config.envs_per_seed
+    if config.buffer_size < chunk_steps:
+        raise UsageError(
+            f"buffer_size={config.buffer_size} cannot hold one chunk. "
+            f"The nearest valid value is {chunk_steps}; or lower chunk."
+        )
+    if chunk_steps * config.updates_per_step > MAX_UPDATES_PER_CHUNK:
+        raise UsageError(
+            f"A chunk of {chunk_steps} steps at updates_per_step={config.updates_per_step:g} "
+            f"passes the limit of {MAX_UPDATES_PER_CHUNK} updates per chunk. Lower either."
+        )
+    return config
+
+
+def _convert(name: str, value: Any, kind: Any) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if NoneType in arguments:
+        return None if value is None or value == "None" else _convert(name, value, arguments[0])
+    if origin is tuple:
+        return tuple(_convert(name, item, arguments[0]) for item in _items(value))
+    if origin is Literal:
+        if value not in arguments:
+            raise unknown(name, str(value), arguments)
+        return value
+    if kind is bool:
+        if str(value).lower() not in _TRUTH:
+            raise UsageError(f"{name} must be true or false, not {value!r}.")
+        return _TRUTH[str(value).lower()]
+    if kind in (int, float):
+        return _within(name, _number(name, value, kind), ABOUT[name])
+    if kind == Part and callable(value):
+        return value
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise UsageError(f"{name} must be a name, not {value!r}.")
+    return os.fspath(value)
+
+
+def _items(value: Any) -> Iterable[Any]:
+    """The items of a sequence, of `256,256`, or of Python's spelling of a list."""
+    if value is None or (isinstance(value, str) and value.lower() == "none"):
+        return ()
+    if isinstance(value, str):
+        return filter(None, (item.strip(" '\"") for item in value.strip(" []()").split(",")))
+    return value if isinstance(value, Iterable) else (value,)
+
+
+def _number(name: str, value: Any, kind: type) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if isinstance(value, bool) or not abs(number) <= _FLOAT32_MAX:
+        raise UsageError(f"{name} must be a finite number, such as 1000 or 1e3, not {value!r}.")
+    if kind is float:
+        return number
+    if not number.is_integer():
+        nearest = max(round(number), ABOUT[name].low or 0)
+        raise UsageError(f"{name} must be a whole number, not {value}. The nearest is {nearest}.")
+    exact = isinstance(value, numbers.Integral) or str(value).isdecimal()
+    return int(value if exact else number)
+
+
+def _within(name: str, value: float, about: About) -> float:
+    if about.above is not None and value <= about.above:
+        raise UsageError(f"{name} must be above {about.above}, not {value}.")
+    if about.low is not None and value < about.low:
+        raise UsageError(f"{name} must be at least {about.low}, not {value}.")
+    if about.high is not None and value > about.high:
+        raise UsageError(f"{name} must be at most {about.high}, not {value}.")
+    return value

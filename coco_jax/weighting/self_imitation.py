@@ -1,0 +1,56 @@
+"""CoCo's self-imitation factor: more weight on samples that resemble the best episodes."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from coco_jax.config import Config
+from coco_jax.networks import Trainable
+from coco_jax.replay import ring
+from coco_jax.types import Array, Key, Metrics, Spec
+from coco_jax.weighting import record_episodes
+from coco_jax.weighting.base import Batch, Weighting
+from coco_jax.weighting.classifier import Classifier
+
+# The ratio exp(z/T) is scaled to mean 1 as a softmax, which cannot overflow.
+FORMS = {"sigmoid": jax.nn.sigmoid, "ratio": lambda x: len(x) * jax.nn.softmax(x)}
+
+
+class State(NamedTuple):
+    records: record_episodes.Records
+    classifier: Trainable
+
+
+def self_imitation(config: Config, spec: Spec) -> Weighting:
+    """A function of the classifier's logit. Until an episode ends it is 1, and nothing learns."""
+    classifier = Classifier(config, spec)
+
+    def init(key: Key) -> State:
+        return State(record_episodes.init(config, spec), classifier.init(key))
+
+    def observe(state: State, chunk: Batch) -> State:
+        return state._replace(records=record_episodes.observe(config, spec, state.records, chunk))
+
+    def draw(state: State, key: Key) -> Array:
+        return ring.sample(state.records.pairs, key, config.batch_size)
+
+    def update(state: State, batch: Batch, slots: Array) -> tuple[Array, State, Metrics]:
+        pairs = state.records.pairs
+        replayed = jnp.concatenate([batch.transitions.obs, batch.transitions.action], axis=-1)
+        examples = jnp.concatenate(ring.take(pairs.rows, slots), axis=-1)
+        stepped, loss = classifier.step(state.classifier, replayed, examples)
+        logits = classifier.logits(stepped.params, replayed)
+
+        active = pairs.size > 0
+        weights = jnp.where(active, FORMS[config.si_form](logits / config.si_temperature), 1)
+        state = state._replace(classifier=optax.tree.where(active, stepped, state.classifier))
+        metrics = {
+            "weight_self_imitation": weights.mean(),
+            "classifier_loss": jnp.where(active, loss, 0),
+            "si_size": pairs.size,
+        }
+        return weights, state, metrics
+
+    return Weighting(update, init, observe, draw)
