@@ -7,12 +7,14 @@ import coco_jax
 from coco_jax import flags
 from coco_jax.errors import RunError, UsageError, unknown
 
-_HELP = {"-h", "--help", "--helpfull"}
+
+def wants_help(arguments: Sequence[str]) -> bool:
+    return not {"-h", "--help", "--helpfull"}.isdisjoint(arguments)
 
 
 def train(arguments: Sequence[str]) -> None:
-    """Trains an algorithm on a task, many seeds at once. A flag overrides the algorithm's preset."""
-    if _HELP.intersection(arguments):
+    """Trains an algorithm on a task, many seeds at once. Flags override the algorithm's preset."""
+    if wants_help(arguments):
         print(train.__doc__, flags.settings_help(full="--helpfull" in arguments), sep="\n")
         return
     print(coco_jax.train(coco_jax.preset(**flags.parse_settings(arguments))).table())
@@ -34,7 +36,7 @@ def run(command: Callable[[Sequence[str]], None]) -> None:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if not arguments or arguments[0] in _HELP:
+    if not arguments or wants_help(arguments[:1]):
         print("Usage: coco-jax COMMAND [--flag=value ...]. Each command has its own --help.\n")
         for name, command in COMMANDS.items():
             print(f"  {name:<9} {str(command.__doc__).split('. ')[0].rstrip('.')}")

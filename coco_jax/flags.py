@@ -8,14 +8,17 @@ from typing import Any, Literal
 
 from absl import flags
 
+from coco_jax import validation
 from coco_jax.agents.presets import PRESETS, preset
-from coco_jax.config import ABOUT, RUN, SPEED, Config
+from coco_jax.config import ABOUT, RUN, SPEED, About, Config
 from coco_jax.errors import UsageError, unknown
 
 _TYPES = typing.get_type_hints(Config)
 
 
-def parse(arguments: Sequence[str], values: Iterable[str], switches: Iterable[str]) -> dict[str, Any]:
+def parse(
+    arguments: Sequence[str], values: Iterable[str], switches: Iterable[str]
+) -> dict[str, Any]:
     """The flags that were given, as text. A flag given twice has its last value."""
     known = flags.FlagValues()  # Not absl's global set, which belongs to the user's program.
     for name in values:
@@ -33,9 +36,15 @@ def parse(arguments: Sequence[str], values: Iterable[str], switches: Iterable[st
     return {name: known[name].value for name in known if known[name].present}
 
 
-def parse_settings(arguments: Sequence[str]) -> dict[str, Any]:
+def parse_settings(arguments: Sequence[str], also: Iterable[str] = ()) -> dict[str, Any]:
+    """The flags of `Config`, and those in `also`."""
     switches = [name for name, kind in _TYPES.items() if kind is bool]
-    return parse(arguments, [name for name in ABOUT if name not in switches], switches)
+    return parse(arguments, [name for name in (*ABOUT, *also) if name not in switches], switches)
+
+
+def count(name: str, text: str) -> int:
+    """The value of a flag that is not a setting, and must be a positive whole number."""
+    return int(validation.number(name, text, int, About("", "", low=1)))
 
 
 def settings_help(full: bool) -> str:

@@ -63,7 +63,7 @@ def _convert(name: str, value: Any, kind: Any) -> Any:
             raise UsageError(f"{name} must be true or false, not {value!r}.")
         return _TRUTH[str(value).lower()]
     if kind in (int, float):
-        return _within(name, _number(name, value, kind), ABOUT[name])
+        return number(name, value, kind, ABOUT[name])
     if kind == Part and callable(value):
         return value
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
@@ -80,20 +80,19 @@ def _items(value: Any) -> Iterable[Any]:
     return value if isinstance(value, Iterable) else (value,)
 
 
-def _number(name: str, value: Any, kind: type) -> float:
+def number(name: str, value: Any, kind: type, about: About) -> float:
+    """`value` as an int or a float within the range that `about` gives."""
     try:
-        number = float(value)
+        parsed = float(value)
     except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if isinstance(value, bool) or not abs(number) <= _FLOAT32_MAX:
+        parsed = math.nan
+    if isinstance(value, bool) or not abs(parsed) <= _FLOAT32_MAX:
         raise UsageError(f"{name} must be a finite number, such as 1000 or 1e3, not {value!r}.")
-    if kind is float:
-        return number
-    if not number.is_integer():
-        nearest = max(round(number), ABOUT[name].low or 0)
+    if kind is int and not parsed.is_integer():
+        nearest = max(round(parsed), about.low or 0)
         raise UsageError(f"{name} must be a whole number, not {value}. The nearest is {nearest}.")
     exact = isinstance(value, numbers.Integral) or str(value).isdecimal()
-    return int(value if exact else number)
+    return _within(name, kind(value if exact else parsed), about)
 
 
 def _within(name: str, value: float, about: About) -> float:

@@ -60,7 +60,9 @@ class ActorCritic:
         size = self.config.batch_size
         noise, next_noise = jax.random.normal(noise_key, (2, size, self.spec.action_size))
         slots = ring.sample(replay.ring, slots_key, size)
-        return Drawn(slots, noise, next_noise, self.weighting.draw(learned.weighting, weighting_key))
+        return Drawn(
+            slots, noise, next_noise, self.weighting.draw(learned.weighting, weighting_key)
+        )
 
     def batch(self, learned: Learned, replay: Replay, slots: Array) -> Batch:
         transitions = buffer.transitions(replay, slots)
@@ -73,7 +75,9 @@ class ActorCritic:
         learned, critic_metrics = self._update_critics(learned, batch, drawn)
         return learned, actor_metrics | critic_metrics
 
-    def _update_actor(self, learned: Learned, batch: Batch, drawn: Drawn) -> tuple[Learned, Metrics]:
+    def _update_actor(
+        self, learned: Learned, batch: Batch, drawn: Drawn
+    ) -> tuple[Learned, Metrics]:
         """Steps the actor, then alpha."""
         config, obs = self.config, batch.transitions.obs
 
@@ -105,7 +109,9 @@ class ActorCritic:
             q = self.critics.apply(params, rows.obs, rows.action)
             error = losses.td_error(q, target)
             seen = batch._replace(td_error=jax.lax.stop_gradient(error))
-            weights, state, metrics = self.weighting.update(learned.weighting, seen, drawn.weighting)
+            weights, state, metrics = self.weighting.update(
+                learned.weighting, seen, drawn.weighting
+            )
             return (weights * error**2).mean(axis=1).sum(), (state, metrics | {"q": q.mean()})
 
         critics, loss, (state, metrics) = learned.critics.step(critic_loss, config.learning_rate)

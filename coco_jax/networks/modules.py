@@ -1,11 +1,15 @@
 """The networks: a perceptron, and the actor and twin critics made of it."""
 
+import dataclasses
+from operator import itemgetter
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from coco_jax.networks.distributions import TanhGaussian
-from coco_jax.types import Array
+from coco_jax.types import Array, Key, Tree
 
 LOG_STD_RANGE = (-20.0, 2.0)
 
@@ -37,18 +41,27 @@ class Actor(nn.Module):
         return TanhGaussian(mean, jnp.clip(log_std, *LOG_STD_RANGE))
 
 
-class Critics(nn.Module):
-    """`count` separately initialised copies of `body`. Gives Q as [critic, sample]."""
+@dataclasses.dataclass(frozen=True)
+class Critics:
+    """`count` separately initialised copies of `body`, with their parameters stacked."""
 
     body: MLP
     count: int = 2
 
-    def __call__(self, obs: Array, action: Array) -> Array:
-        each = nn.vmap(
-            lambda body, x: body(x),
-            variable_axes={"params": 0},
-            split_rngs={"params": True},
-            in_axes=None,
-            axis_size=self.count,
-        )
-        return jax.lax.squeeze(each(self.body, jnp.concatenate([obs, action], axis=-1)), [-1])
+    def init(self, key: Key, obs: Array, action: Array) -> Tree:
+        inputs = jnp.concatenate([obs, action], axis=-1)
+        return jax.vmap(lambda key: self.body.init(key, inputs))(jax.random.split(key, self.count))
+
+    def apply(self, params: Tree, obs: Array, action: Array) -> Array:
+        """Q as [critic, sample]."""
+        inputs = jnp.concatenate([obs, action], axis=-1)
+
+        def one(params: Tree) -> Any:
+            return self.body.apply(params, inputs)
+
+        def in_turn(params: Tree) -> Array:
+            return jnp.stack([one(jax.tree.map(itemgetter(k), params)) for k in range(self.count)])
+
+        # A CPU is faster without batched products, and an accelerator with fewer kernels.
+        q = jax.lax.platform_dependent(params, cpu=in_turn, default=jax.vmap(one))
+        return jnp.squeeze(q, -1)

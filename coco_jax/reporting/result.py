@@ -25,7 +25,7 @@ class Result:
 
     @classmethod
     def from_json(cls, folder: Path, stored: dict[str, Any]) -> "Result":
-        by_seed = {
+        by_seed: dict[str, Any] = {
             name: {int(seed): math.nan if x is None else x for seed, x in stored[name].items()}
             for name in ("final_returns", "diverged_seeds")
         }

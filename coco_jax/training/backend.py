@@ -12,11 +12,15 @@ from jax.experimental.compilation_cache import compilation_cache
 
 from coco_jax.errors import UsageError
 
-# An update is many small kernels. Command buffers launch them together and let them overlap.
-_GPU_OPTIONS = {
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CUDNN,DYNAMIC_SLICE_FUSION",
-    "xla_gpu_graph_min_graph_size": 1,
-    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+_COMMANDS = "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CUDNN,DYNAMIC_SLICE_FUSION"
+_TUNED: dict[str, dict[str, Any]] = {
+    "cpu": {"xla_cpu_prefer_vector_width": 512},
+    # An update is many small kernels. Command buffers launch them together, and let them overlap.
+    "gpu": {
+        "xla_gpu_enable_command_buffer": _COMMANDS,
+        "xla_gpu_graph_min_graph_size": 1,
+        "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+    },
 }
 _INSTALL = {"gpu": 'pip install "jax[cuda12]"', "tpu": 'pip install "jax[tpu]"'}
 
@@ -35,6 +39,8 @@ def host() -> Any:
 
 def find_device(wanted: str) -> Any:
     """The device that learns. It is never the CPU by accident."""
+    # Acting then runs on the caller's thread, in half the time. Once JAX has started, this is moot.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     platforms = jax.config.jax_platforms  # type: ignore[attr-defined]
     if platforms and "cpu" not in platforms.split(","):
         jax.config.update("jax_platforms", f"{platforms},cpu")
@@ -66,10 +72,9 @@ def compiler_options(platform: str, deterministic: bool) -> dict[str, Any]:
 
     Unlike `XLA_FLAGS` they apply to these programs alone, and work after JAX has started.
     """
-    if platform != "gpu":
-        return {}
-    tuned = {name: value for name, value in _GPU_OPTIONS.items() if _is_known(name, value)}
-    options = tuned | ({"xla_gpu_deterministic_ops": True} if deterministic else {})
+    options = {k: value for k, value in _TUNED.get(platform, {}).items() if _is_known(k, value)}
+    if deterministic and platform == "gpu":
+        options["xla_gpu_deterministic_ops"] = True
     users = {flag.lstrip("-").split("=")[0] for flag in os.environ.get("XLA_FLAGS", "").split()}
     return {name: value for name, value in options.items() if name not in users}
 

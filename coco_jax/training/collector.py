@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coco_jax.config import Config
-from coco_jax.envs import Envs
-from coco_jax.training.acting import Act
+from coco_jax.envs import Task
+from coco_jax.training import backend
+from coco_jax.training.acting import compile_act
 from coco_jax.training.schedule import Segment
 from coco_jax.training.streams import Role, env_seeds, stream
-from coco_jax.types import Spec, Transition, Tree
+from coco_jax.types import Transition, Tree
 
 
 class Episode(NamedTuple):
@@ -20,10 +21,12 @@ class Episode(NamedTuple):
 
 
 class Collector:
-    def __init__(self, config: Config, spec: Spec, envs: Envs, act: Act) -> None:
-        self._config, self._spec, self._envs, self._act = config, spec, envs, act
+    def __init__(self, config: Config, task: Task, example_policy: Tree) -> None:
+        self._config, self._spec = config, task.spec
+        self._act = compile_act(config, task.spec, example_policy, config.envs_per_seed)
         seeds = env_seeds(config.seed_numbers, Role.TRAINING_ENVS, config.envs_per_seed)
-        self._obs = envs.reset(seeds.ravel().tolist())
+        self._envs = task.make(seeds.size, backend.cores())
+        self._obs = self._envs.reset(seeds.ravel().tolist())
         self._returns = np.zeros(seeds.size)
         self._lengths = np.zeros(seeds.size, np.int64)
 
@@ -42,10 +45,13 @@ class Collector:
             self._obs = step.obs
             self._returns += step.reward
             self._lengths += 1
-            for env in step.ended.nonzero()[0]:
+            for env in step.ended.nonzero()[0].tolist():
                 episodes.append(self._close_episode(env, segment.start + (tick + 1) * width))
         by_seed = (x.reshape(len(x), -1, width, *x.shape[2:]).swapaxes(0, 1) for x in rows)
         return Transition(*by_seed), episodes
+
+    def close(self) -> None:
+        self._envs.close()
 
     def _noise(self, segment: Segment) -> np.ndarray:
         """Uniform actions or the policy's normal noise, as [tick, seed * env, action]."""

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from coco_jax.config import Config
-from coco_jax.envs import Envs
-from coco_jax.training.acting import Act
+from coco_jax.envs import Task
+from coco_jax.training import backend
+from coco_jax.training.acting import compile_act
 from coco_jax.training.streams import Role, env_seeds
-from coco_jax.types import Spec, Tree
+from coco_jax.types import Tree
 
 
 class Evaluation(NamedTuple):
@@ -22,8 +23,10 @@ class Evaluation(NamedTuple):
 class Evaluator:
     """Plays one deterministic episode, to its end, in each of its environments."""
 
-    def __init__(self, config: Config, spec: Spec, envs: Envs, act: Act) -> None:
-        self._config, self._spec, self._envs, self._act = config, spec, envs, act
+    def __init__(self, config: Config, task: Task, example_policy: Tree) -> None:
+        self._config, self._spec = config, task.spec
+        self._act = compile_act(config, task.spec, example_policy, config.eval_episodes)
+        self._envs = task.make(config.seeds * config.eval_episodes, backend.cores())
         self._thread = ThreadPoolExecutor(1)
         self._closed = threading.Event()
 
@@ -33,6 +36,7 @@ class Evaluator:
     def close(self) -> None:
         self._closed.set()
         self._thread.shutdown(cancel_futures=True)
+        self._envs.close()
 
     def _evaluate(self, policy: Tree, step: int) -> Evaluation:
         config = self._config

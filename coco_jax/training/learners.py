@@ -39,7 +39,9 @@ class Learners:
         self._compiled: dict[Any, Program] = {}
 
         programs, envs = Programs(config, spec), config.envs_per_seed
-        self._traced = {"init": self._trace(programs.init, *self._part(self._init_arguments(), 0))}
+        self._traced: dict[Any, Any] = {
+            "init": self._trace(programs.init, *self._part(self._init_arguments(), 0))
+        }
         learner, _ = self._traced["init"].out_info
         for steps, updates in Schedule(config).shapes():
             chunk = self._part(spec.zeros(config.seeds, steps // envs, envs), 0)

@@ -77,11 +77,13 @@ class Monitor:
         for seed in (self._config.seed_numbers[index] for index in np.flatnonzero(~finite)):
             if seed not in self._diverged:
                 self._diverged[seed] = self._step
-                self._progress.say(f"Seed {seed} diverged (NaN or infinity) by step {self._step:,}.")
+                self._progress.say(
+                    f"Seed {seed} diverged (NaN or infinity) by step {self._step:,}."
+                )
 
     def _write_metrics(self) -> None:
         means = [sums / self._updates for _, sums in sorted(self._metric_sums.items())]
-        rows = zip(self._config.seed_numbers, np.float32(means).T, strict=True)  # type: ignore[arg-type]
+        rows = zip(self._config.seed_numbers, np.array(means, np.float32).T, strict=True)
         self._folder.append("metrics", [(seed, self._step, *values) for seed, values in rows])
         self._metric_sums, self._updates = Counter(), 0
 

@@ -1,7 +1,7 @@
 """`train`: checks a run, assembles its parts, and closes them however it ends."""
 
-import contextlib
 import time
+from contextlib import ExitStack, closing
 
 from coco_jax import envs, validation
 from coco_jax.config import Config
@@ -9,7 +9,6 @@ from coco_jax.reporting import progress
 from coco_jax.reporting.result import Result
 from coco_jax.reporting.run_folder import RunFolder
 from coco_jax.training import backend, loop
-from coco_jax.training.acting import compile_act
 from coco_jax.training.collector import Collector
 from coco_jax.training.evaluation import Evaluator
 from coco_jax.training.learners import Learners
@@ -31,23 +30,14 @@ def train(config: Config) -> Result:
         return result
     device = backend.find_device(config.device)
 
-    with contextlib.ExitStack() as stack:
-
-        def closing(part):  # type: ignore[no-untyped-def]
-            return stack.enter_context(contextlib.closing(part))
-
-        learners = closing(Learners(config, task.spec, device))
+    with ExitStack() as stack:
+        learners = stack.enter_context(closing(Learners(config, task.spec, device)))
         folder.create(backend.describe(device), learners.metric_names)
         progress.announce(config, backend.describe(device), folder.path)
         backend.keep_compiled_programs()
         policy = learners.start().policy
-
-        def player(kind, width, threads):  # type: ignore[no-untyped-def]
-            its_envs = closing(task.make(config.seeds * width, threads))
-            return kind(config, task.spec, its_envs, compile_act(config, task.spec, policy, width))
-
-        collector = player(Collector, config.envs_per_seed, backend.cores())
-        evaluator = closing(player(Evaluator, config.eval_episodes, backend.cores()))
+        collector = stack.enter_context(closing(Collector(config, task, policy)))
+        evaluator = stack.enter_context(closing(Evaluator(config, task, policy)))
         monitor = Monitor(config, folder, evaluator, began)
         try:
             loop.run(Schedule(config), policy, collector, learners, monitor)

@@ -63,7 +63,8 @@ def product(factors: Sequence[Weighting]) -> Weighting:
         return [f.draw(states[i], jax.random.fold_in(key, i)) for i, f in enumerate(factors)]
 
     def update(states: Tree, batch: Batch, drawn: Tree) -> tuple[Array, Tree, Metrics]:
-        weights, new_states, metrics = jnp.ones(batch.slots.shape), [], {}
+        weights, new_states = jnp.ones(batch.slots.shape), []
+        metrics: Metrics = {}
         for factor, state, its_drawn in zip(factors, states, drawn, strict=True):
             its_weights, state, its_metrics = factor.update(state, batch, its_drawn)
             _check_shape(its_weights, batch)

@@ -1,0 +1,1 @@
+"""Measurements of speed, each a set of ratios within one run."""
