@@ -25,6 +25,7 @@ def draw(title: str, steps: np.ndarray, returns: np.ndarray) -> bytes:
     if seeds > 1:
         lines = axes.plot(steps, returns, color="0.6", linewidth=0.7, marker=marker, markersize=2)
         lines[0].set_label("each seed")
+        axes.set_ylim(axes.get_ylim())  # The band of a few seeds must not set the scale.
         band = mean_interval(returns)
         axes.fill_between(steps, *band, alpha=0.2, linewidth=0, label="95% interval of the mean")
     label = f"mean of {seeds} seeds" if seeds > 1 else "the one seed"
