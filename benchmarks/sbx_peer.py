@@ -32,7 +32,7 @@ def _train(config: Config, seed: int, every: int, core: int | None, together: An
 
     model = sbx.SAC(
         "MlpPolicy",
-        config.env,
+        config.env_name,
         learning_rate=config.learning_rate,
         buffer_size=config.buffer_size,
         learning_starts=config.random_steps,

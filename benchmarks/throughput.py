@@ -58,12 +58,12 @@ def main(arguments: Sequence[str]) -> None:
         contenders[_LIMIT] = lambda: _in_own_process(limit.matmul_flops_per_second) / flops
     for algo, config in ours.items():
         name = f"coco-jax {algo}, {config.seeds} seeds"
-        contenders[name] = functools.partial(_in_own_process, _train, config)
+        contenders[name] = functools.partial(_in_own_process, steps_per_second, config)
     contenders |= _peers(options["peers"], sac, on_cpu)
 
     rounds = [{name: measure() for name, measure in contenders.items()} for _ in range(repeats)]
     versions = provenance.versions(("jax", "envpool", "sbx-rl"))
-    print(f"{sac.env} on the {device};", ", ".join(f"{k} {v}" for k, v in versions.items()))
+    print(f"{sac.env_name} on the {device};", ", ".join(f"{k} {v}" for k, v in versions.items()))
     print(f"One SAC step is {flops / 1e9:.3f} GFLOP.\n")
     print(table({name: [measured[name] for measured in rounds] for name in contenders}))
 
@@ -92,8 +92,8 @@ def _peers(peers: str, config: Config, on_cpu: bool) -> dict[str, Callable[[], f
         raise unknown("peer", peers, ["sbx", "none"])
     if not importlib.util.find_spec("sbx"):
         raise UsageError('SBX is missing. Run `pip install ".[peers]"`, or pass --peers=none.')
-    if config.updates_per_step != 1:
-        raise UsageError("SBX is timed at one update per step. Pass --peers=none.")
+    if config.updates_per_step != 1 or config.env_kwargs:
+        raise UsageError("SBX is timed on plain tasks, at one update per step. Pass --peers=none.")
     many = min(config.seeds, backend.cores())
     run = functools.partial(sbx_peer.steps_per_second, config)
     return {
@@ -114,9 +114,9 @@ def _describe_device(wanted: str) -> str:
     return backend.describe(backend.find_device(wanted))
 
 
-def _train(config: Config) -> float | None:
+def steps_per_second(config: Config) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        return coco_jax.train(dataclasses.replace(config, out=folder)).steps_per_second
+        return coco_jax.train(dataclasses.replace(config, out=folder)).steps_per_second or 0
 
 
 if __name__ == "__main__":

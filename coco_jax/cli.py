@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import coco_jax
 from coco_jax import flags
@@ -25,6 +26,7 @@ COMMANDS = {"train": train}
 
 def run(command: Callable[[Sequence[str]], None]) -> None:
     """Runs `command` on the process's arguments. Foreseen errors end it without a traceback."""
+    sys.path.append(str(Path.cwd()))  # For the user's own modules, as under `python -m`.
     try:
         command(sys.argv[1:])
     except (UsageError, RunError) as error:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 Part: TypeAlias = str | Callable[..., Any]  # A built-in name, "module:function", or the function.
 
-RUN, SPEED, AGENT, COCO = "Run", "Speed", "Actor and critics", "CoCo"
+RUN, SPEED, AGENT, COCO, ACRE = "Run", "Speed", "Actor and critics", "CoCo", "ACRE"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,19 +38,23 @@ class Config:
     """The settings of one run. Build it with `coco_jax.preset`."""
 
     algo: str = _setting(RUN, _OF_PRESET, "the algorithm: a preset of the other settings")
-    env: str = _setting(RUN, "HalfCheetah-v4", "an envpool id")
+    env: Part = _setting(RUN, "HalfCheetah-v4", "an envpool or Gymnasium id, or module:Id-v0")
+    env_kwargs: dict[str, Any] | None = _setting(RUN, None, 'its arguments, as in {"g": 9.8}')
     seeds: int = _setting(RUN, 1, "how many seeds train at once", low=1, high=100_000)
     first_seed: int = _setting(RUN, 0, "the first seed's number", low=0)
     steps: int = _setting(RUN, 1_000_000, "environment steps per seed", low=1)
     random_steps: int = _setting(RUN, 10_000, "how many of them act at random", low=0)
+    update_after: int | None = _setting(RUN, None, "when updates start; None: random_steps", low=0)
     eval_every: int = _setting(RUN, 20_000, "steps between evaluations", low=1)
     eval_episodes: int = _setting(RUN, 10, "episodes per seed and evaluation", low=1, high=1_000)
+    eval_horizon: int = _setting(RUN, 100_000, "their limit, if the task has none", low=1)
     log_every: int = _setting(RUN, 1_000, "steps between rows of metrics.csv", low=1)
     out: str | None = _setting(RUN, None, "the run folder; None: runs/<algo>-<env>-<hash>")
 
     device: Literal["auto", "cpu", "gpu", "tpu"] = _setting(SPEED, "auto", "where to learn")
     chunk: int = _setting(SPEED, 50, "steps collected at a time; 1 alternates strictly", low=1)
     envs_per_seed: int = _setting(SPEED, 1, "environments that feed each seed", low=1, high=4_096)
+    subprocesses: bool | None = _setting(SPEED, None, "for Gymnasium tasks; None: if faster")
     updates_per_step: float = _setting(SPEED, 1.0, "updates per environment step", low=0.001)
     precision: Literal["float32", "bfloat16"] = _setting(SPEED, "float32", "of hidden layers")
     deterministic: bool = _setting(SPEED, False, "repeat bit for bit on a GPU, too")
@@ -61,6 +65,10 @@ class Config:
     batch_size: int = _setting(AGENT, 256, "transitions per update", low=1, high=2**20)
     buffer_size: int = _setting(AGENT, 1_000_000, "replay rows per seed", low=1, high=_MAX_ROWS)
     hidden: tuple[int, ...] = _setting(AGENT, (256, 256), "hidden widths", low=1, high=2**16)
+    initialiser: Literal["xavier", "fan_in"] = _setting(AGENT, "xavier", "the networks' start")
+    first_to_step: Literal["actor", "critics"] = _setting(AGENT, "actor", "an update's order")
+    normalise_obs: bool = _setting(AGENT, False, "scale observations by running statistics")
+    entropy_term: bool = _setting(AGENT, True, "SAC's entropy bonus, with a learned alpha")
     initial_alpha: float = _number(AGENT, 1.0, "the entropy coefficient at the start", above=0)
     target_entropy: float | None = _number(AGENT, None, "alpha's aim; None: -(action dimensions)")
     reward_noise: float = _number(AGENT, 0.0, "deviation of noise on training rewards", low=0)
@@ -82,6 +90,23 @@ class Config:
     )
     confidence_decay: float = _number(COCO, 0.996, "base of the confidence", above=0, high=1)
 
+    novelty: Part | None = _setting(ACRE, None, "the estimator: mixture, rnd or module:function")
+    beta: float = _number(ACRE, 0.0007, "the weight of the novelty bonus", low=0)
+    novelty_input: Literal["state", "state_action"] = _setting(ACRE, "state", "what can be novel")
+    round_every: int = _setting(ACRE, 1_000, "steps between novelty rounds", low=1, high=2**20)
+    novelty_sample: int = _setting(ACRE, 16_384, "replay rows that a round fits", low=1, high=2**22)
+    novelty_steps: int = _setting(ACRE, 80, "Adam steps per round and network", low=1, high=10_000)
+    mixture_components: int = _setting(ACRE, 7, "how many Gaussians", low=1, high=1_024)
+    mixture_covariance: Literal["diagonal", "full"] = _setting(ACRE, "diagonal", "their form")
+    mixture_iterations: int = _setting(ACRE, 5, "EM's most, per round", low=1, high=10_000)
+    rnd_hidden: tuple[int, ...] = _setting(ACRE, (128, 128), "RND's widths", low=1, high=2**16)
+    rnd_outputs: int = _setting(ACRE, 64, "RND's outputs", low=1, high=2**16)
+    rnd_scaling: Literal["pooled", "per_dimension"] = _setting(ACRE, "pooled", "of RND's inputs")
+
+    @property
+    def env_name(self) -> str:
+        return self.env if isinstance(self.env, str) else getattr(self.env, "__name__", "custom")
+
     @property
     def seed_numbers(self) -> range:
         return range(self.first_seed, self.first_seed + self.seeds)
@@ -95,6 +120,11 @@ class Config:
     def last_step(self) -> int:
         """`steps`, rounded up to whole ticks."""
         return self.ticks(self.steps) * self.envs_per_seed
+
+    @property
+    def round_period(self) -> int | None:
+        """Steps between the agent's rounds, if it has any."""
+        return self.round_every if self.novelty else None
 
     def ticks(self, steps: int) -> int:
         """How many ticks give each seed at least `steps` steps."""

@@ -38,7 +38,7 @@ def parse(
 
 def parse_settings(arguments: Sequence[str], also: Iterable[str] = ()) -> dict[str, Any]:
     """The flags of `Config`, and those in `also`."""
-    switches = [name for name, kind in _TYPES.items() if kind is bool]
+    switches = [name for name, kind in _TYPES.items() if kind in (bool, bool | None)]
     return parse(arguments, [name for name in (*ABOUT, *also) if name not in switches], switches)
 
 

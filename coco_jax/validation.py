@@ -1,8 +1,13 @@
 """Turns what users type, as flags or in Python, into valid settings."""
 
+import ast
+import contextlib
 import dataclasses
+import functools
+import json
 import math
 import numbers
+import operator
 import os
 import typing
 from collections.abc import Iterable, Mapping
@@ -51,7 +56,10 @@ def checked(config: Config) -> Config:
 def _convert(name: str, value: Any, kind: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if NoneType in arguments:
-        return None if value is None or value == "None" else _convert(name, value, arguments[0])
+        others = functools.reduce(operator.or_, (x for x in arguments if x is not NoneType))
+        return None if str(value).lower() == "none" else _convert(name, value, others)
+    if origin is dict:
+        return _keywords(name, value)
     if origin is tuple:
         return tuple(_convert(name, item, arguments[0]) for item in _items(value))
     if origin is Literal:
@@ -78,6 +86,18 @@ def _items(value: Any) -> Iterable[Any]:
     if isinstance(value, str):
         return filter(None, (item.strip(" '\"") for item in value.strip(" []()").split(",")))
     return value if isinstance(value, Iterable) else (value,)
+
+
+def _keywords(name: str, value: Any) -> dict[str, Any] | None:
+    """A mapping, or one written as JSON or in Python's spelling."""
+    for read in (json.loads, ast.literal_eval):
+        if isinstance(value, str):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError):
+                value = read(value)
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        example = f"--{name}='{{\"g\": 9.8}}'"
+        raise UsageError(f"{name} must map names to values, as in {example}, not {value!r}.")
+    return dict(value) or None
 
 
 def number(name: str, value: Any, kind: type, about: About) -> float:

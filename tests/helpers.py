@@ -22,6 +22,11 @@ TINY = {
     "batch_size": 16,
     "hidden": 16,
     "classifier_hidden": 8,
+    "update_after": None,
+    "round_every": 100,
+    "novelty_sample": 64,
+    "novelty_steps": 5,
+    "rnd_hidden": 8,
 }
 TABLES = ("eval", "episodes", "metrics")
 

@@ -9,6 +9,8 @@ from coco_jax.types import Spec
 class Probe:
     """A task and its environments. `rule(step, action, index)` gives (reward, terminated)."""
 
+    cheap_copies = True
+
     def __init__(self, rule, limit, shows_step=True):
         self.rule, self.shows_step = rule, shows_step
         self.spec = Spec(obs_size=3, action_size=1, max_episode_steps=limit)

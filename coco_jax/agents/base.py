@@ -19,3 +19,6 @@ class Agent(Protocol):
 
     def learn(self, state: Tree, chunk: Transition, key: Key, updates: int) -> tuple[Tree, Metrics]:
         """Takes in a chunk, [tick, env], and makes `updates` updates. Metrics are their means."""
+
+    def round(self, state: Tree, key: Key) -> tuple[Tree, dict[str, Array]]:
+        """Slower work, every `config.round_period` steps. Also gives arrays for a picture."""

@@ -1,16 +1,18 @@
 """Soft actor-critic's losses (Haarnoja et al., 2018). Each gives one value per sample."""
 
+from collections.abc import Sequence
+
 import chex
 import jax.numpy as jnp
 
 from coco_jax.types import Array
 
 
-def soft_value(q: Array, entropy_cost: Array) -> Array:
-    """`min_k Q_k - alpha * log pi`, for `q` of shape [critic, sample]. The actor maximises it."""
-    chex.assert_rank(entropy_cost, 1)
-    chex.assert_shape(q, (None, len(entropy_cost)))
-    return q.min(axis=0) - entropy_cost
+def value(q: Array, bonuses: Sequence[Array]) -> Array:
+    """`min_k Q_k`, of [critic, sample], plus bonuses such as `-alpha * log pi`."""
+    chex.assert_rank(q, 2)
+    chex.assert_equal_shape([q[0], *bonuses])
+    return sum(bonuses, q.min(axis=0))
 
 
 def bellman_target(reward: Array, terminated: Array, gamma: float, next_value: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 
-from coco_jax.agents.actor_critic import ActorCritic, Learned
+from coco_jax.agents.actor_critic import ActorCritic, Learned, normaliser
 from coco_jax.config import Config
 from coco_jax.replay import Replay, buffer
 from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
@@ -28,12 +28,12 @@ class OffPolicyAgent:
         return State(replay, self._rule.init(key))
 
     def policy(self, state: State) -> Tree:
-        return state.learned.actor.params
+        return {"actor": state.learned.actor.params, "moments": state.learned.moments}
 
     def act(self, policy: Tree, obs: Array, noise: Array) -> Array:
         actor = self._rule.actor  # It acts on the host, where bfloat16 gains nothing.
         actor = actor.clone(body=actor.body.clone(precision="float32"))
-        return actor.apply(policy, obs).action(noise)
+        return actor.apply(policy["actor"], normaliser(policy["moments"])(obs)).action(noise)
 
     def learn(
         self, state: State, chunk: Transition, key: Key, updates: int
@@ -49,10 +49,22 @@ class OffPolicyAgent:
         )
         return State(replay, learned), {name: values.mean() for name, values in metrics.items()}
 
+    def round(self, state: State, key: Key) -> tuple[State, dict[str, Array]]:
+        replay, learned = state
+        assert self._rule.novelty
+        novelty, view = self._rule.novelty.round(
+            learned.novelty, replay, normaliser(learned.moments), key
+        )
+        return State(replay, learned._replace(novelty=novelty)), view
+
     def _store(self, state: State, chunk: Transition, key: Key) -> State:
+        rule, learned = self._rule, state.learned
         noise = self._config.reward_noise * jax.random.normal(key, chunk.reward.shape)
         replay = buffer.add(state.replay, chunk._replace(reward=chunk.reward + noise))
-        slots, _ = buffer.latest(replay, len(chunk.reward))
-        stored = self._rule.batch(state.learned, replay, slots)
-        weighting = self._rule.weighting.observe(state.learned.weighting, stored)
-        return State(replay, state.learned._replace(weighting=weighting))
+        stored = rule.batch(learned, replay, buffer.latest(replay, len(chunk.reward))[0])
+        learned = learned._replace(
+            weighting=rule.weighting.observe(learned.weighting, stored),
+            novelty=rule.novelty.observe(learned.novelty, chunk) if rule.novelty else None,
+            moments=learned.moments.updated(chunk.obs) if learned.moments else None,
+        )
+        return State(replay, learned)

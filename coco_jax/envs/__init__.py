@@ -1,12 +1,54 @@
-"""Environments behind one small protocol: clean transitions, and actions in [-1, 1]."""
+"""Environments behind one small protocol: clean transitions, and actions in [-1, 1].
 
+envpool and Gymnasium are imported on first use, because that takes seconds.
+"""
+
+import dataclasses
+import functools
+from typing import Any
+
+from coco_jax import parts
 from coco_jax.config import Config
 from coco_jax.envs.base import Envs, Step, Task
-from coco_jax.envs.pool import PoolTask
+from coco_jax.errors import UsageError, describe, unknown
 
 __all__ = ["Envs", "Step", "Task", "find"]
 
 
 def find(config: Config) -> Task:
-    """The task that `config.env` names, or a `UsageError` that says why it cannot be learned."""
-    return PoolTask(config.env)
+    """The task that `config.env` names, or a `UsageError` that says why it cannot be learned.
+
+    A bare id is envpool's if it has it, and else Gymnasium's. `module:Id` is always Gymnasium's.
+    """
+    try:
+        return _find(config)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"Cannot start {config.env_name}: {describe(error)}") from error
+
+
+def _find(config: Config) -> Task:
+    import gymnasium
+
+    from coco_jax.envs.gym import GymTask
+
+    env, keywords = config.env, config.env_kwargs or {}
+    if callable(env):
+        return GymTask(config.env_name, functools.partial(env, **keywords), config.subprocesses)
+    module, name = parts.split(env)
+    known = list(gymnasium.registry)
+    if module is None:
+        from coco_jax.envs import pool
+
+        if name in pool.ids():
+            return pool.PoolTask(name, keywords)
+        known += pool.ids()
+    if name not in gymnasium.registry:
+        raise unknown("environment", name, known)
+    # Subprocesses get the class itself: they may not be able to import it by name.
+    entry = gymnasium.spec(name)
+    if isinstance(entry.entry_point, str):
+        creator: Any = gymnasium.envs.registration.load_env_creator(entry.entry_point)
+        entry = dataclasses.replace(entry, entry_point=creator)
+    return GymTask(env, functools.partial(gymnasium.make, entry, **keywords), config.subprocesses)

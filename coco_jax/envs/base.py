@@ -32,6 +32,7 @@ class Envs(Protocol):
 
 class Task(Protocol):
     spec: Spec
+    cheap_copies: bool  # Whether each evaluation episode can have an environment to itself.
 
     def make(self, count: int, threads: int) -> Envs:
         """`count` environments, which use up to `threads` cores. Reset them before use."""

@@ -1,34 +1,49 @@
-"""envpool's tasks. envpool is imported on first use, because that takes seconds."""
+"""envpool's tasks."""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import envpool
 import numpy as np
 
 from coco_jax.envs.base import Step
 from coco_jax.envs.spaces import Actions, Observations
-from coco_jax.errors import unknown
+from coco_jax.errors import UsageError, unknown
 from coco_jax.types import Spec
 
 # envpool warns of this whenever it describes a space. The spaces are only read here.
 _HARMLESS = ".*precision lowered by casting"
+_OURS_TO_SET = ("num_envs", "num_threads", "batch_size", "seed", "env_seed", "max_num_players")
+# envpool gives these tasks the observations of all their family. dm_control gives them these.
+_QUADRUPED = ("egocentric_state", "torso_velocity", "torso_upright", "imu", "force_torque")
+_OBSERVED = {"QuadrupedWalk-v1": _QUADRUPED, "QuadrupedRun-v1": _QUADRUPED}
+
+
+def ids() -> list[str]:
+    return envpool.list_all_envs()
 
 
 class PoolTask:
     """Implements `Task`."""
 
-    def __init__(self, env: str) -> None:
-        import envpool
+    cheap_copies = True
 
-        if env not in envpool.list_all_envs():
-            raise unknown("environment", env, envpool.list_all_envs())
-        self.env = env
-        described = envpool.make_spec(env)
+    def __init__(self, env: str, keywords: dict[str, Any]) -> None:
+        self.env, self.keywords = env, keywords
+        offered = [
+            name for name in envpool.make_spec(env).config._fields if name not in _OURS_TO_SET
+        ]
+        for name in keywords.keys() - offered:
+            hint = f"For Gymnasium's version of the task, pass --env=gymnasium:{env}."
+            raise UsageError(f"{unknown(f'argument of {env} in envpool:', name, offered)}\n{hint}")
+        described = envpool.make_spec(env, **keywords)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", _HARMLESS)
             self.actions = Actions(env, described.gymnasium_action_space)
-            self.observations = Observations(env, described.gymnasium_observation_space)
+            space = described.gymnasium_observation_space
+        observed = {key: space[key] for key in _OBSERVED[env]} if env in _OBSERVED else space
+        self.observations = Observations(env, observed)
         limit = described.config.max_episode_steps
         self.spec = Spec(self.observations.size, self.actions.size, limit)
 
@@ -44,12 +59,9 @@ class PoolEnvs:
         self._pool: Any = None
 
     def reset(self, seeds: Sequence[int]) -> np.ndarray:
-        import envpool
-
         # A pool takes its seeds only when it is built.
-        self._pool = envpool.make_gymnasium(
-            self._task.env, num_envs=len(seeds), num_threads=self._threads, seed=list(seeds)
-        )
+        ours = {"num_envs": len(seeds), "num_threads": self._threads, "seed": list(seeds)}
+        self._pool = envpool.make_gymnasium(self._task.env, **self._task.keywords, **ours)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", _HARMLESS)
             obs, _ = self._pool.reset()

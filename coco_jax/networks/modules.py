@@ -1,6 +1,8 @@
 """The networks: a perceptron, and the actor and twin critics made of it."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
@@ -8,6 +10,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from coco_jax.config import Config
 from coco_jax.networks.distributions import TanhGaussian
 from coco_jax.types import Array, Key, Tree
 
@@ -15,20 +18,34 @@ LOG_STD_RANGE = (-20.0, 2.0)
 
 
 class MLP(nn.Module):
-    """ReLU layers and a linear head. Parameters and the head are float32 at any `precision`."""
+    """Hidden layers and a linear head. Parameters and the head are float32 at any `precision`."""
 
     hidden: tuple[int, ...]
     outputs: int = 1
     precision: str = "float32"
+    initialiser: str = "xavier"
+    activation: Callable[[Array], Array] = nn.relu
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        xavier = nn.initializers.xavier_uniform()
         for width in self.hidden:
-            x = nn.relu(nn.Dense(width, dtype=self.precision, kernel_init=xavier)(x))
+            x = self.activation(nn.Dense(width, dtype=self.precision, **self._start(x))(x))
         # Stored as [output, input]: a narrow kernel's gradient is then much faster on a CPU.
         shape = (self.outputs, x.shape[-1])
-        return nn.Einsum(shape, "...i,oi->...o", dtype=jnp.float32, kernel_init=xavier)(x)
+        return nn.Einsum(shape, "...i,oi->...o", dtype=jnp.float32, **self._start(x))(x)
+
+    def _start(self, x: Array) -> dict[str, Any]:
+        """Xavier-uniform weights and zero biases, or both uniform within 1/sqrt(fan-in)."""
+        if self.initialiser == "xavier":
+            return {"kernel_init": nn.initializers.xavier_uniform()}
+        bound = x.shape[-1] ** -0.5
+        uniform = functools.partial(jax.random.uniform, minval=-bound, maxval=bound)
+        return {"kernel_init": uniform, "bias_init": uniform}
+
+
+def perceptron(config: Config, outputs: int = 1) -> Any:
+    """A network of the size and kind that `config` gives the actor and the critics."""
+    return MLP(config.hidden, outputs, config.precision, config.initialiser)
 
 
 class Actor(nn.Module):

@@ -27,3 +27,14 @@ class Trainable(NamedTuple):
         direction, moments = _ADAM.update(gradient, self.moments)
         params = optax.tree.add_scale(self.params, -learning_rate, direction)
         return Trainable(params, moments), value, aux
+
+    def fit(
+        self, loss: Callable[[Tree], Array], learning_rate: float, steps: int
+    ) -> tuple["Trainable", Array]:
+        """`steps` steps on one loss. Also returns its value before the last of them."""
+
+        def step(state: Trainable, _: None) -> tuple[Trainable, Array]:
+            return state.step(lambda params: (loss(params), None), learning_rate)[:2]
+
+        state, values = jax.lax.scan(step, self, length=steps)
+        return state, values[-1]

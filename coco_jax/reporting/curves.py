@@ -1,6 +1,7 @@
 """The picture of a run's learning curves."""
 
 import io
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,10 @@ def draw(title: str, steps: np.ndarray, returns: np.ndarray) -> bytes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(frameon=False)
+    return png(figure)
+
+
+def png(figure: Any) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

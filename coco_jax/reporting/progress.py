@@ -19,7 +19,8 @@ def say(message: str) -> None:
 
 def announce(config: Config, device: str, folder: Path) -> None:
     seeds = f"{config.seeds} seed{'s' * (config.seeds > 1)}"
-    say(f"{config.algo} on {config.env}: {seeds}, {config.last_step:,} steps each, on the {device}")
+    steps = f"{config.last_step:,} steps each"
+    say(f"{config.algo} on {config.env_name}: {seeds}, {steps}, on the {device}")
     say(f"Writing to {folder}")
 
 

@@ -2,6 +2,8 @@
 
 import csv
 import hashlib
+import io
+import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -13,7 +15,7 @@ import numpy as np
 from coco_jax import parts
 from coco_jax.config import Config
 from coco_jax.errors import UsageError
-from coco_jax.reporting import curves, provenance
+from coco_jax.reporting import curves, exploration, provenance
 from coco_jax.reporting.result import Result
 
 FORMAT_VERSION = 1
@@ -29,7 +31,8 @@ _COLUMNS = {
 class RunFolder:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._settings = json.loads(json.dumps(vars(config), default=parts.name_of))
+        self._opaque: list[Any] = []  # Python objects, which the folder can only name.
+        self._settings = json.loads(json.dumps(vars(config), default=self._written))
         self.path = Path(config.out).expanduser() if config.out else self._default_path()
 
     def finished_result(self) -> Result | None:
@@ -79,29 +82,50 @@ class RunFolder:
     def write_summary(self, result: Result) -> None:
         self._replace("summary.json", json.dumps(result.to_json(), indent=2).encode())
 
-    def plot(self) -> None:
-        """Draws `curves.png` from the evaluations so far, if there are any."""
-        config = self._config
+    def keep_view(self, step: int, view: dict[str, Any]) -> None:
+        """Stores what a novelty round saw, as `exploration/<step>.npz`."""
+        (self.path / "exploration").mkdir(exist_ok=True)
+        content = io.BytesIO()
+        np.savez(content, seed=self._config.seed_numbers, **view)
+        self._replace(f"exploration/{step}.npz", content.getvalue())
+
+    def plot(self, last: bool) -> None:
+        """Draws the curves so far and, the `last` time, the picture of exploration."""
+        config, title = self._config, f"{self._config.algo} on {self._config.env_name}"
         _, *lines = (self.path / "eval.csv").read_text(encoding="utf-8").splitlines()
         if lines:
             rows = np.loadtxt(lines, delimiter=",", usecols=(1, 2)).reshape(-1, config.seeds, 2)
-            picture = curves.draw(f"{config.algo} on {config.env}", rows[:, 0, 0], rows[:, :, 1])
-            self._replace("curves.png", picture)
+            self._replace("curves.png", curves.draw(title, rows[:, 0, 0], rows[:, :, 1]))
+        if last and (views := exploration.load(self.path)):
+            self._replace("exploration.png", exploration.draw(title, views))
+
+    def _written(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        self._opaque.append(value)
+        return parts.name_of(value)
 
     def _identity(self) -> dict[str, Any]:
         """The settings that make one run differ from another."""
         return {name: value for name, value in self._settings.items() if name != "out"}
 
     def _default_path(self) -> Path:
-        digest = hashlib.sha256(json.dumps(self._identity(), sort_keys=True).encode()).hexdigest()
-        name = f"{self._settings['algo']}-{self._settings['env']}-{digest[:8]}"
-        return Path("runs", re.sub(r"[^\w.-]+", "_", name))
+        """A folder that no run with other settings, or other code of the user's, would choose."""
+        config = self._config
+        digest = hashlib.sha256(json.dumps(self._identity(), sort_keys=True).encode())
+        for part in (config.env, config.novelty, *config.weighting):
+            digest.update(parts.source(part) if isinstance(part, str) else b"")
+        name = re.sub(r"[^\w.-]+", "_", f"{config.algo}-{config.env_name}-{digest.hexdigest()[:8]}")
+        if not self._opaque:
+            return Path("runs", name)
+        numbered = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
+        return next(path for path in numbered if not path.exists())
 
     def _read_json(self, name: str) -> Any:
         return json.loads((self.path / name).read_bytes())
 
     def _replace(self, name: str, content: bytes) -> None:
         """Writes a file so that a reader never sees half of it."""
-        draft = self.path / f".{name}.tmp"
+        draft = self.path / f"{name}.tmp"
         draft.write_bytes(content)
         draft.replace(self.path / name)

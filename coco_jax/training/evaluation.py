@@ -21,12 +21,13 @@ class Evaluation(NamedTuple):
 
 
 class Evaluator:
-    """Plays one deterministic episode, to its end, in each of its environments."""
+    """Plays a fixed set of deterministic episodes, each to its end, all at once or in turn."""
 
     def __init__(self, config: Config, task: Task, example_policy: Tree) -> None:
         self._config, self._spec = config, task.spec
-        self._act = compile_act(config, task.spec, example_policy, config.eval_episodes)
-        self._envs = task.make(config.seeds * config.eval_episodes, backend.cores())
+        self._width = config.eval_episodes if task.cheap_copies else 1
+        self._act = compile_act(config, task.spec, example_policy, self._width)
+        self._envs = task.make(config.seeds * self._width, backend.cores())
         self._thread = ThreadPoolExecutor(1)
         self._closed = threading.Event()
 
@@ -41,11 +42,17 @@ class Evaluator:
     def _evaluate(self, policy: Tree, step: int) -> Evaluation:
         config = self._config
         seeds = env_seeds(config.seed_numbers, Role.EVALUATION_ENVS, config.eval_episodes, step)
+        waves = np.split(seeds, config.eval_episodes // self._width, axis=1)
+        returns, lengths = np.concatenate([self._play(policy, wave) for wave in waves], axis=2)
+        return Evaluation(step, returns, lengths)
+
+    def _play(self, policy: Tree, seeds: np.ndarray) -> np.ndarray:
+        """The return and the length of one episode from each of `seeds`."""
         obs = self._envs.reset(seeds.ravel().tolist())
         no_noise = np.zeros((seeds.size, self._spec.action_size), np.float32)
-        returns, lengths = np.zeros(seeds.size), np.zeros(seeds.size, np.int64)
+        returns, lengths = totals = np.zeros((2, seeds.size))
         running = np.ones(seeds.size, bool)
-        while running.any():
+        for _ in range(self._spec.max_episode_steps or self._config.eval_horizon):
             if self._closed.is_set():
                 raise CancelledError
             result = self._envs.step(self._act(policy, obs, no_noise), running)
@@ -53,4 +60,6 @@ class Evaluator:
             lengths += running
             running &= ~result.ended
             obs = result.obs
-        return Evaluation(step, returns.reshape(seeds.shape), lengths.reshape(seeds.shape))
+            if not running.any():
+                break
+        return totals.reshape(2, *seeds.shape)

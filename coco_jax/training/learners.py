@@ -15,7 +15,7 @@ from coco_jax.training.schedule import Schedule, Segment
 from coco_jax.training.streams import Role, stream
 from coco_jax.types import Spec, Transition, Tree
 
-Program = Callable[..., tuple[Learner, Report]]
+Program = Callable[..., tuple[Learner, Any]]
 
 
 def is_vmapped(device: Any) -> bool:
@@ -47,10 +47,10 @@ class Learners:
             chunk = self._part(spec.zeros(config.seeds, steps // envs, envs), 0)
             learn = functools.partial(programs.learn, updates=updates)
             self._traced[steps, updates] = self._trace(learn, learner, chunk, donate_argnums=0)
-
-    @property
-    def metric_names(self) -> list[str]:
-        return sorted({name for t in self._traced.values() for name in t.out_info[1].metrics})
+        reports = [traced.out_info[1] for traced in self._traced.values()]
+        self.metric_names = sorted({name for report in reports for name in report.metrics})
+        if config.round_period:
+            self._traced["round"] = self._trace(programs.round, learner, donate_argnums=0)
 
     def start(self) -> Report:
         """Compiles every program that the run will call, and initialises the learners."""
@@ -68,9 +68,8 @@ class Learners:
 
     def learn(self, segment: Segment, chunk: Transition) -> Future[Report]:
         """Queues a chunk, [seed, tick, env]. The report has a seed axis, and is on the host."""
-        program = self._compiled[segment.shape]
         self._latest = [
-            self._workers.submit(self._advance, program, previous, self._part(chunk, group))
+            self._workers.submit(self._advance, segment, previous, self._part(chunk, group))
             for group, previous in enumerate(self._latest)
         ]
         return self._gatherer.submit(self._gather, self._latest)
@@ -95,9 +94,12 @@ class Learners:
         placed = jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
         return placed.trace(*arguments)
 
-    def _advance(self, program: Program, previous: Future[Any], *arguments: Tree) -> Any:
-        learner, _ = previous.result()
-        result = program(learner, *arguments)
+    def _advance(self, segment: Segment, previous: Future[Any], chunk: Transition) -> Any:
+        learner, report = self._compiled[segment.shape](previous.result()[0], chunk)
+        if segment.ends_round:
+            learner, view = self._compiled["round"](learner)
+            report = report._replace(view=view)
+        result = learner, report
         # An accelerator queues the next chunk while it works. A core does one thing at a time.
         return result if self._vmapped else jax.block_until_ready(result)
 

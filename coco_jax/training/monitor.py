@@ -46,6 +46,8 @@ class Monitor:
         last = segment.stop == config.last_step
         self._folder.append("episodes", episodes)
         self._note_diverged(np.asarray(report.finite))
+        if report.view and _is_pictured(segment, config):
+            self._folder.keep_view(segment.stop, report.view)
         self._updates += segment.updates
         for name, means in report.metrics.items():
             self._metric_sums[name] += np.asarray(means, np.float64) * segment.updates
@@ -70,7 +72,7 @@ class Monitor:
         """Writes the summary and the curves as they stand, however the run ended."""
         self._progress.close()
         result = self._summarise(status)
-        self._folder.plot()
+        self._folder.plot(last=True)
         return result
 
     def _note_diverged(self, finite: np.ndarray) -> None:
@@ -98,11 +100,14 @@ class Monitor:
                 rows.append((seed, step, *scores))
                 self._returns[seed] = float(scores[0])
             self._folder.append("eval", rows)
+            if lengths.max() == self._config.eval_horizon:
+                cut = f"--eval_horizon={self._config.eval_horizon}"
+                self._progress.say(f"Evaluation at step {step:,} cut an episode off at {cut}.")
             now = time.perf_counter()
             self._folder.append("timing", [(step, round(now - self._began, 3))])
             self._summarise("running")
             if step < self._config.last_step and now - self._plotted > _SECONDS_BETWEEN_PLOTS:
-                self._folder.plot()
+                self._folder.plot(last=False)
                 self._plotted = now
 
     def _steps_per_second(self) -> float | None:
@@ -123,3 +128,11 @@ class Monitor:
         )
         self._folder.write_summary(result)
         return result
+
+
+def _is_pictured(segment: Segment, config: Config) -> bool:
+    """Whether a round is the run's last, or has reached number 1, 2, 4, 8 and so on."""
+    before, number, last = (
+        step // config.round_every for step in (segment.start, segment.stop, config.last_step)
+    )
+    return number == last or number.bit_length() > before.bit_length()

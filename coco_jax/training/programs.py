@@ -25,6 +25,7 @@ class Report(NamedTuple):
     policy: Tree
     metrics: Metrics
     finite: Array
+    view: dict[str, Array] | None = None  # From the round that followed, if one did.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Programs:
         agent = self._agent(learner.numbers)
         state, metrics = agent.learn(learner.state, chunk, learn_key, updates)
         return Learner(learner.numbers, key, state), _report(agent.policy(state), metrics)
+
+    def round(self, learner: Learner) -> tuple[Learner, dict[str, Array]]:
+        key = jax.random.split(learner.key, 3)[2]  # `learn` takes the first two, rounds or not.
+        state, view = self._agent(learner.numbers).round(learner.state, key)
+        return learner._replace(state=state), view
 
     def _agent(self, numbers: dict[str, Array]) -> agents.Agent:
         return agents.build(dataclasses.replace(self.config, **numbers), self.spec)  # type: ignore[arg-type]

@@ -16,6 +16,7 @@ class Segment(NamedTuple):
     stop: int
     random: bool
     updates: int
+    ends_round: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -31,10 +32,16 @@ class Schedule:
     def __init__(self, config: Config) -> None:
         envs = config.envs_per_seed
         self.last_step = config.last_step
-        self.first_update = min(config.ticks(config.random_steps) * envs, self.last_step)
+        self._round_period = period = config.round_period
+        wait = config.random_steps if config.update_after is None else config.update_after
+        if period:  # Updates follow a round.
+            wait = max(-(-wait // period), 1) * period
+        self.first_update, self._first_chosen = (
+            min(config.ticks(steps) * envs, self.last_step) for steps in (wait, config.random_steps)
+        )
         self.lag = 0 if config.chunk == 1 else 1  # Chunks by which the acting policy trails.
         self._rate = Fraction(config.updates_per_step).limit_denominator(1_000)
-        edges = sorted({0, self.first_update, self.last_step})
+        edges = sorted({0, self.first_update, self._first_chosen, self.last_step})
         length = config.chunk_ticks * envs
         self._phases = [range(start, stop, length) for start, stop in itertools.pairwise(edges)]
 
@@ -52,7 +59,10 @@ class Schedule:
     def _segment(self, phase: range, start: int) -> Segment:
         stop = min(start + phase.step, phase.stop)
         updates = self._updates_by(stop) - self._updates_by(start)
-        return Segment(start, stop, random=start < self.first_update, updates=updates)
+        segment = Segment(start, stop, random=start < self._first_chosen, updates=updates)
+        if self._round_period and stop >= self.first_update:
+            return segment._replace(ends_round=segment.passes(self._round_period))
+        return segment
 
     def _updates_by(self, step: int) -> int:
         return math.floor(max(step - self.first_update, 0) * self._rate)

@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     slots: Array
     transitions: Transition
     policy: TanhGaussian  # At `transitions.obs`, before this update's steps.
+    normalise: Callable[[Array], Array] = lambda obs: obs  # Observations as networks see them.
     td_error: Array | None = None  # Q - y as [critic, sample]; in `update` only.
 
 

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from coco_jax import lockstep
 from coco_jax.config import Config
-from coco_jax.replay import Ring, buffer, episodes, ring
+from coco_jax.replay import Replay, Ring, buffer, episodes, ring
 from coco_jax.types import Array, Spec
 from coco_jax.weighting.base import Batch
+
+_BLOCK_TICKS = 256
 
 
 class Records(NamedTuple):
@@ -23,7 +26,7 @@ def init(config: Config, spec: Spec) -> Records:
     return Records(pairs, jnp.float32(-jnp.inf), jnp.zeros(config.envs_per_seed, jnp.float32))
 
 
-def observe(config: Config, spec: Spec, records: Records, chunk: Batch) -> Records:
+def observe(config: Config, records: Records, chunk: Batch) -> Records:
     """Ranks the episodes that end in `chunk`, and copies the record ones out of the replay."""
     reward, ended = chunk.transitions.reward, chunk.transitions.ended
     step = buffer.steps_from_start(chunk.replay, chunk.slots)
@@ -33,17 +36,28 @@ def observe(config: Config, spec: Spec, records: Records, chunk: Batch) -> Recor
     returns = jnp.where(ended, so_far, -jnp.inf).ravel()
     best = jnp.maximum(jax.lax.cummax(returns), records.best_return)
     is_record = ended & (returns >= best).reshape(ended.shape)
-
-    # Shapes are static, so offer every row that such an episode could cover, under a mask.
-    # An episode is cut to what the two rings can hold.
-    stored_ticks = config.ticks(chunk.replay.ring.capacity)
-    longest = min(spec.max_episode_steps or stored_ticks, records.pairs.capacity)
-    ticks = min(longest + len(ended), stored_ticks)
-    slots, stored = buffer.latest(chunk.replay, ticks)
-    tick = jnp.arange(-ticks, 0)[:, None]
-    first_tick = jnp.where(is_record, tick[-len(ended) :] - step, 0)
-    earliest_ahead = jax.lax.cummin(first_tick, axis=0, reverse=True)
-    in_record = jnp.pad(earliest_ahead, ((ticks - len(ended), 0), (0, 0)), mode="edge") <= tick
-    rows = buffer.transitions(chunk.replay, slots.ravel())
-    pairs = ring.add(records.pairs, (rows.obs, rows.action), keep=(in_record & stored).ravel())
+    pairs = _copy(records.pairs, chunk.replay, jnp.where(is_record, step + 1, 0))
     return Records(pairs, best[-1], so_far[-1])
+
+
+def _copy(pairs: Ring, replay: Replay, lengths: Array) -> Ring:
+    """Appends episodes that end in the newest chunk. `lengths` is 0 but where one of them does.
+
+    Shapes are static, so this walks through the replay in masked blocks, from as far back as the
+    episodes go. Each is cut to what the two rings can hold.
+    """
+    lengths = jnp.minimum(lengths, min(pairs.capacity, replay.ring.capacity // replay.envs + 1))
+    chunk_age = jnp.arange(len(lengths))[:, None]  # In ticks; the newest is 0.
+    # A row belongs if an episode that ends with it or after it reaches back past it.
+    reach = jax.lax.cummax(jnp.where(lengths[::-1] > 0, chunk_age + lengths[::-1], 0), axis=0)
+    blocks = lockstep.largest(-(-reach.max() // _BLOCK_TICKS))
+
+    def copy_block(index: Array, pairs: Ring) -> Ring:
+        skip = (blocks - 1 - index) * _BLOCK_TICKS
+        slots, stored = buffer.latest(replay, _BLOCK_TICKS, skip)
+        age = skip + jnp.arange(_BLOCK_TICKS)[::-1]
+        belongs = age[:, None] < reach[jnp.minimum(age, len(reach) - 1)]
+        rows = buffer.transitions(replay, slots.ravel())
+        return ring.add(pairs, (rows.obs, rows.action), keep=(belongs & stored).ravel())
+
+    return jax.lax.fori_loop(0, blocks, copy_block, pairs)

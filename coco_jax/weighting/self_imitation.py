@@ -31,15 +31,17 @@ def self_imitation(config: Config, spec: Spec) -> Weighting:
         return State(record_episodes.init(config, spec), classifier.init(key))
 
     def observe(state: State, chunk: Batch) -> State:
-        return state._replace(records=record_episodes.observe(config, spec, state.records, chunk))
+        return state._replace(records=record_episodes.observe(config, state.records, chunk))
 
     def draw(state: State, key: Key) -> Array:
         return ring.sample(state.records.pairs, key, config.batch_size)
 
     def update(state: State, batch: Batch, slots: Array) -> tuple[Array, State, Metrics]:
         pairs = state.records.pairs
-        replayed = jnp.concatenate([batch.transitions.obs, batch.transitions.action], axis=-1)
-        examples = jnp.concatenate(ring.take(pairs.rows, slots), axis=-1)
+        replayed, examples = (
+            jnp.concatenate([batch.normalise(obs), action], axis=-1)
+            for obs, action in (batch.transitions[:2], ring.take(pairs.rows, slots))
+        )
         stepped, loss = classifier.step(state.classifier, replayed, examples)
         logits = classifier.logits(stepped.params, replayed)
 

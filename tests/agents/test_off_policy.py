@@ -38,3 +38,33 @@ def test_parts_that_are_off_have_no_state_and_no_metrics():
     state, metrics = learn(tiny("sac"), random_chunk(10), updates=1)
     assert not jax.tree.leaves(state.learned.weighting)
     assert set(metrics) == {"actor_loss", "alpha", "critic_loss", "entropy", "q"}
+
+
+@pytest.mark.parametrize("algo", ["acre", "acre_rnd", "coco_acre"])
+def test_stored_rewards_are_never_altered(algo):
+    agent, chunk = agents.build(tiny(algo, beta=100), SPEC), random_chunk(100)
+
+    @jax.jit
+    def learn_with_a_round(state):
+        state, _ = agent.round(agent.learn(state, chunk, KEY, updates=0)[0], KEY)
+        return agent.learn(state, chunk, KEY, updates=5)
+
+    state, metrics = learn_with_a_round(agent.init(KEY))
+    assert metrics["bonus_share"] > 0.5
+    stored = state.replay.ring.rows.transition.reward[:200]
+    np.testing.assert_array_equal(stored, np.tile(chunk.reward[:, 0], 2))
+
+
+def test_with_normalisation_the_units_of_observations_do_not_matter():
+    config, chunk = tiny(normalise_obs=True, weighting="self_imitation,entropy"), random_chunk(100)
+
+    def in_other_units(obs):
+        return obs * np.float32([100, 1, 0.1]) + np.float32([500, -3, 0])
+
+    moved = chunk._replace(obs=in_other_units(chunk.obs), next_obs=in_other_units(chunk.next_obs))
+    agent, actions = agents.build(config, SPEC), []
+    for rows in (chunk, moved):
+        state, metrics = learn(config, rows, updates=10)
+        acted = agent.act(agent.policy(state), rows.obs[:, 0], np.zeros((100, 2)))
+        actions.append(np.append(acted, list(metrics.values())))
+    np.testing.assert_allclose(*actions, rtol=1e-3, atol=1e-4)

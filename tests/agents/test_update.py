@@ -74,6 +74,36 @@ def test_every_gradient_against_finite_differences(algo):
     )
 
 
+@pytest.mark.parametrize("novelty_input", ["state", "state_action"])
+def test_acres_gradients_against_finite_differences(novelty_input):
+    before, after, metrics, rows, drawn = one_update("acre", beta=3, novelty_input=novelty_input)
+    noise, next_noise = to_float64((drawn.noise, drawn.next_noise))
+    assert after.log_alpha is None and "alpha" not in metrics
+
+    def bonus(obs, action):
+        inputs = obs if novelty_input == "state" else np.hstack([obs, action])
+        return 3 * reference.mlp(to_float64(before.novelty.network.params)["params"], inputs)[:, 0]
+
+    action, _, _ = reference.sample(to_float64(before.actor.params), rows.next_obs, next_noise)
+    next_q = reference.q_values(to_float64(before.target_critics), rows.next_obs, action)
+    next_bonus = bonus(rows.next_obs, action)
+    target = rows.reward + GAMMA * (1 - rows.terminated) * (next_q.min(axis=0) + next_bonus)
+
+    def critic_loss(critics):
+        return ((reference.q_values(critics, rows.obs, rows.action) - target) ** 2).mean(1).sum()
+
+    def actor_loss(actor):  # After the critics' step, and with no entropy term.
+        action, _, _ = reference.sample(actor, rows.obs, noise)
+        q = reference.q_values(to_float64(after.critics.params), rows.obs, action)
+        return -np.mean(q.min(axis=0) + bonus(rows.obs, action))
+
+    assert_first_adam_step(before.critics, after.critics, critic_loss, RATE)
+    assert_first_adam_step(before.actor, after.actor, actor_loss, RATE)
+    size = abs(next_bonus).mean()
+    assert metrics["bonus"] == pytest.approx(next_bonus.mean(), rel=1e-4)
+    assert metrics["bonus_share"] == pytest.approx(size / (size + abs(rows.reward).mean()), 1e-4)
+
+
 @pytest.mark.parametrize(("target", "direction"), [(-50, -1), (50, 1)])
 def test_alpha_moves_towards_the_target_entropy(target, direction):
     _, _, metrics, _, _ = one_update("sac", target_entropy=target)
@@ -82,7 +112,7 @@ def test_alpha_moves_towards_the_target_entropy(target, direction):
 
 def test_losses_by_hand():
     q, terminated = jnp.array([[1.0, 5], [2, 4]]), jnp.array([False, True])
-    value = losses.soft_value(q, jnp.array([-1.0, 1]))
+    value = losses.value(q, [jnp.array([1.0, -1])])
     target = losses.bellman_target(jnp.array([1.0, 1]), terminated, 0.5, value)
     assert (value.tolist(), target.tolist()) == ([2, 3], [2, 1])
     assert losses.td_error(q, target).tolist() == [[-1, 4], [0, 3]]
@@ -94,8 +124,8 @@ ROW, COLUMN, Q = jnp.zeros(4), jnp.zeros((4, 1)), jnp.zeros((2, 4))
 @pytest.mark.parametrize(
     ("loss", "arguments"),
     [
-        (losses.soft_value, (Q, COLUMN)),
-        (losses.soft_value, (Q[..., None], ROW)),
+        (losses.value, (Q, [COLUMN])),
+        (losses.value, (Q[..., None], [ROW])),
         (losses.bellman_target, (ROW, ROW, 0.9, COLUMN)),
         (losses.td_error, (Q, COLUMN)),
         (losses.alpha_loss, (jnp.zeros(()), COLUMN, -1)),

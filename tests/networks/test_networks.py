@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coco_jax.networks import MLP, Actor, Critics, TanhGaussian
+from coco_jax.networks import MLP, Actor, Critics, Moments, TanhGaussian
 
 KEY = jax.random.key(0)
 OBS, ACTION = jax.random.normal(KEY, (5, 3)), jnp.linspace(-1, 1, 10).reshape(5, 2)
@@ -61,3 +61,27 @@ def test_bfloat16_keeps_parameters_and_outputs_in_float32():
     output = coarse.apply(params, OBS)
     assert {x.dtype for x in (output, *jax.tree.leaves(params))} == {np.dtype("float32")}
     assert 1e-5 < abs(output - fine.apply(params, OBS)).max() < 2e-2
+
+
+def test_fan_in_starts_weights_and_biases_within_one_bound():
+    layers = MLP((256,), 256, initialiser="fan_in").init(KEY, jnp.zeros(16))["params"]
+    for layer, bound in ((layers["Dense_0"], 1 / 4), (layers["Einsum_0"], 1 / 16)):
+        for values in layer.values():
+            assert 0.95 * bound < min(values.max(), -values.min()) <= abs(values).max() <= bound
+
+
+@pytest.mark.parametrize(("size", "axis"), [(3, 0), (1, None)])
+def test_running_moments_are_those_of_all_rows(size, axis):
+    rows = np.random.default_rng(0).normal([1e3, -2, 7], [1, 5, 0], (90, 3)).astype(np.float32)
+    moments = Moments.init(size)
+    for chunk in np.split(rows, [1, 40]):
+        moments = moments.updated(jnp.asarray(chunk))
+    expected = (rows - rows.mean(axis)) / np.maximum(rows.std(axis), 0.01)
+    np.testing.assert_allclose(moments.normalise(rows), expected, atol=1e-3)
+
+
+def test_running_moments_hold_still_once_their_count_cannot_grow():
+    moments = Moments(jnp.array([5.0]), jnp.array([4.0]), jnp.float32(2**24))
+    for value in [3.0, 7.0] * 50:
+        moments = moments.updated(jnp.array([value]))
+    np.testing.assert_allclose([moments.mean, moments.variance], [[5], [4]], rtol=1e-5)

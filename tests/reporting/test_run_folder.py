@@ -98,3 +98,18 @@ def test_the_interval_is_scipys():
     returns = np.array([3.0, 9, 4, 7])
     expected = stats.ttest_1samp(returns, 0).confidence_interval(0.95)
     np.testing.assert_allclose(curves.mean_interval(returns), expected)
+
+
+def test_edited_code_of_the_users_gets_a_new_default_folder(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    paths = set()
+    for text in ("weigh = 1", "weigh = 2", "weigh = 1"):
+        (tmp_path / "edited.py").write_text(text)
+        paths.add(RunFolder(tiny(weighting="edited:weigh")).path)
+    assert len(paths) == 2
+
+
+def test_runs_with_python_objects_never_share_a_default_folder():
+    first = RunFolder(tiny(weighting=lambda config, spec: 1)).path
+    first.mkdir(parents=True)
+    assert RunFolder(tiny(weighting=lambda config, spec: 2)).path != first

@@ -8,17 +8,20 @@ from coco_jax.training.programs import Programs
 from tests.helpers import SPEC, tiny
 
 
-def learning_program(**settings):
+def learning_program(name=(50, 50), **settings):
     config = tiny(steps=10**6, entropy_from="stored", **settings)
     with contextlib.closing(learners.Learners(config, SPEC, backend.host())) as built:
-        return built._traced[50, 50].lower()
+        return built._traced[name].lower()
 
 
 @pytest.mark.parametrize("vmapped", [False, True])
-def test_buffers_are_updated_in_place(monkeypatch, vmapped):
+@pytest.mark.parametrize("name", [(50, 50), "round"])
+def test_buffers_are_updated_in_place(monkeypatch, vmapped, name):
     monkeypatch.setattr(learners, "is_vmapped", lambda device: vmapped)
     small, large = (
-        learning_program(buffer_size=rows, si_buffer_size=rows).compile().memory_analysis()
+        learning_program(name, algo="coco_acre", buffer_size=rows, si_buffer_size=rows)
+        .compile()
+        .memory_analysis()
         for rows in (10_000, 1_000_000)
     )
     growth = large.argument_size_in_bytes - small.argument_size_in_bytes

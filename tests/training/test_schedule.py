@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from coco_jax import preset
 from coco_jax.training import learners
 from coco_jax.training.collector import Collector
 from coco_jax.training.schedule import Schedule
@@ -14,7 +15,8 @@ from tests.helpers import tiny
 
 
 def test_a_schedule_by_hand():
-    assert list(Schedule(tiny(steps=180, random_steps=70, updates_per_step=0.5))) == [
+    schedule = Schedule(tiny(steps=180, random_steps=70, updates_per_step=0.5))
+    assert [segment[:4] for segment in schedule] == [
         (0, 50, True, 0),
         (50, 70, True, 0),
         (70, 120, False, 25),
@@ -71,3 +73,10 @@ def test_the_acting_policy_lags_by_a_fixed_count(train, monkeypatch, chunk, expe
     monkeypatch.setattr(Collector, "collect", spy_on_collect)
     train("sac", chunk=chunk, steps=4 * chunk, random_steps=0)
     assert acted == expected
+
+
+def test_acre_updates_after_its_first_round_while_it_still_acts_at_random():
+    segments = list(Schedule(preset("acre", steps=12_000)))
+    assert [s.stop for s in segments if s.ends_round] == list(range(1_000, 12_001, 1_000))
+    assert next(s.start for s in segments if s.updates) == 1_000
+    assert next(s.start for s in segments if not s.random) == 10_000

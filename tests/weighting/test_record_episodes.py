@@ -1,4 +1,3 @@
-import dataclasses
 import functools
 
 import jax
@@ -13,23 +12,23 @@ from tests.helpers import SPEC, batch_of, in_chunks, numbered, tiny
 
 
 @functools.cache
-def storing(config, spec):
+def storing(config):
     def store(records, replay, chunk):
         replay = buffer.add(replay, chunk)
         batch = batch_of(replay, buffer.latest(replay, len(chunk.reward))[0])
-        return record_episodes.observe(config, spec, records, batch), replay
+        return record_episodes.observe(config, records, batch), replay
 
     return jax.jit(store)
 
 
-def kept(rows, ticks=2, spec=SPEC, **settings):
+def kept(rows, ticks=2, **settings):
     """The (env, episode, step) in the self-imitation buffer after `rows`, oldest first."""
     envs = rows.reward.shape[1]
     config = tiny(envs_per_seed=envs, chunk=ticks * envs, **settings)
-    records = record_episodes.init(config, spec)
-    replay = buffer.init(spec, config.rows(config.buffer_size), envs)
+    records = record_episodes.init(config, SPEC)
+    replay = buffer.init(SPEC, config.rows(config.buffer_size), envs)
     for chunk in in_chunks(rows, ticks):
-        records, replay = storing(config, spec)(records, replay, chunk)
+        records, replay = storing(config)(records, replay, chunk)
     slots, _ = ring.slots_at(records.pairs, np.arange(records.pairs.size)[::-1])
     return [tuple(row) for row in np.asarray(records.pairs.rows[0], int)[slots].tolist()]
 
@@ -47,16 +46,20 @@ def test_ranking_by_either_return(ranking, episodes):
 
 @pytest.mark.parametrize(("size", "steps"), [({"si_buffer_size": 5}, 5), ({"buffer_size": 7}, 7)])
 def test_an_episode_longer_than_a_buffer_leaves_its_last_steps(size, steps):
-    unlimited = dataclasses.replace(SPEC, max_episode_steps=None)
-    got = kept(numbered([0] * 39 + [1]), spec=unlimited, **size)
+    got = kept(numbered([0] * 39 + [1]), **size)
     assert got == [(0, 0, step) for step in range(40 - steps, 40)]
+
+
+def test_an_episode_of_many_blocks():
+    got = kept(numbered([1] + [0] * 698 + [1]), ticks=50, steps=700)
+    assert got == [(0, 0, 0)] + [(0, 1, step) for step in range(699)]
 
 
 @given(st.sampled_from([(1, 1), (1, 30), (3, 4)]), st.integers(0, 1000))
 def test_matches_a_plain_loop_over_episodes(layout, seed):
     (envs, ticks), rng = layout, np.random.default_rng(seed)
     ended = rng.random((60, envs)) < rng.choice([0.02, 0.3, 0.9])
-    ended[19::20] = True
+    ended[19::20] = True  # Every episode fits the replay.
     rows = numbered(ended, rng.integers(-1, 3, ended.shape))
     expected, best, running = [], -np.inf, [[] for _ in range(envs)]
     for tick, env in np.ndindex(ended.shape):

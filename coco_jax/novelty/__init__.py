@@ -1,0 +1,21 @@
+"""ACRE's exploration bonus: an estimator scores states, and a network learns their return."""
+
+from coco_jax import parts
+from coco_jax.config import Config
+from coco_jax.novelty import mixture
+from coco_jax.novelty.base import Estimator
+from coco_jax.novelty.density import density
+from coco_jax.novelty.returns import NoveltyReturn, input_size
+from coco_jax.novelty.rnd import rnd
+from coco_jax.types import Spec
+
+__all__ = ["ESTIMATORS", "Estimator", "NoveltyReturn", "build", "mixture"]
+
+ESTIMATORS = {"mixture": density, "rnd": rnd}
+
+
+def build(config: Config, spec: Spec) -> NoveltyReturn | None:
+    if not config.novelty:
+        return None
+    factory = parts.resolve("novelty estimator", config.novelty, ESTIMATORS)
+    return NoveltyReturn(config, spec, factory(config, input_size(config, spec)))

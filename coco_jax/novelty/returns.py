@@ -1,0 +1,122 @@
+"""The novelty return Nov: a network's estimate of the discounted novelty that lies ahead."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from coco_jax.config import Config
+from coco_jax.errors import UsageError
+from coco_jax.networks import Trainable, perceptron
+from coco_jax.novelty.base import Estimator
+from coco_jax.replay import Replay, buffer, episodes, ring
+from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
+
+_VIEWED_ROWS = 1_000
+
+
+class State(NamedTuple):
+    estimator: Tree
+    network: Trainable
+    metrics: Metrics  # Of the latest round.
+
+
+def input_size(config: Config, spec: Spec) -> int:
+    return spec.obs_size + spec.action_size * (config.novelty_input == "state_action")
+
+
+def window(replay: Replay, ticks: int) -> tuple[Array, Array]:
+    """The slots, [tick, env], that a round scores, and which of them are stored.
+
+    They end where each environment's last finished episode ends, or with the newest step if the
+    running episode fills a window by itself.
+    """
+    ticks = min(ticks, replay.ring.capacity // replay.envs)
+    running = replay.episodes.upcoming.step
+    return buffer.latest(replay, ticks, skip=jnp.where(running < ticks, running, 0))
+
+
+def discounted_sums(values: Array, ended: Array, gamma: float, beyond: Array) -> Array:
+    """Each step's discounted sum to its episode's end. An unfinished one goes on with `beyond`."""
+    return episodes.accumulate(beyond, values[::-1], carry=gamma * ~ended[::-1])[::-1]
+
+
+class NoveltyReturn:
+    def __init__(self, config: Config, spec: Spec, estimator: Estimator) -> None:
+        self._config, self._estimator = config, estimator
+        self._size = input_size(config, spec)
+        self._network = perceptron(config)
+
+    def init(self, key: Key) -> State:
+        estimator_key, network_key = jax.random.split(key)
+        estimator = self._estimator.init(estimator_key)
+        sample = jnp.zeros((self._config.novelty_sample, self._size), jnp.float32)
+        _, fit_metrics = jax.eval_shape(self._estimator.fit, estimator, sample, key)
+        metrics = dict.fromkeys([*fit_metrics, "novelty", "novelty_loss"], jnp.float32(0))
+        return State(estimator, Trainable.of(self._network.init(network_key, sample[0])), metrics)
+
+    def observe(self, state: State, chunk: Transition) -> State:
+        inputs = self._inputs(chunk.obs, chunk.action).reshape(-1, self._size)
+        return state._replace(estimator=self._estimator.observe(state.estimator, inputs))
+
+    def bonus(self, state: State, obs: Array, action: Array) -> Array:
+        """`beta * Nov`, of observations as networks see them. At beta = 0 it is 0, whatever Nov."""
+        beta = self._config.beta
+        return jnp.where(beta == 0, 0, beta * self._predict(state.network.params, obs, action))
+
+    def metrics(self, state: State, bonus: Array, reward: Array) -> Metrics:
+        size, both = abs(bonus).mean(), abs(bonus).mean() + abs(reward).mean()
+        share = size / jnp.where(both == 0, 1, both)
+        return state.metrics | {"bonus": bonus.mean(), "bonus_share": share}
+
+    def round(
+        self, state: State, replay: Replay, normalise: Callable[[Array], Array], key: Key
+    ) -> tuple[State, dict[str, Array]]:
+        """Refits the estimator, scores the newest experience, and fits Nov to its returns."""
+        config, (sample_key, fit_key) = self._config, jax.random.split(key)
+        rows = buffer.transitions(
+            replay, ring.sample(replay.ring, sample_key, config.novelty_sample)
+        )
+        sample = self._inputs(rows.obs, rows.action)
+        estimator, metrics = self._estimator.fit(state.estimator, sample, fit_key)
+
+        slots, stored = window(replay, config.ticks(config.round_every))
+        rows = buffer.transitions(replay, slots.ravel())
+        scores = self._score(estimator, self._inputs(rows.obs, rows.action))
+        newest = buffer.transitions(replay, slots[-1])
+        beyond = self._predict(state.network.params, normalise(newest.next_obs), newest.action)
+        returns = discounted_sums(
+            scores.reshape(slots.shape), rows.ended.reshape(slots.shape), config.gamma, beyond
+        ).ravel()
+
+        def mean(values: Array) -> Array:
+            return jnp.where(stored.ravel(), values, 0).sum() / jnp.maximum(stored.sum(), 1)
+
+        obs = normalise(rows.obs)
+        network, loss = state.network.fit(
+            lambda params: mean((self._predict(params, obs, rows.action) - returns) ** 2),
+            config.learning_rate,
+            config.novelty_steps,
+        )
+        metrics = jax.tree.map(
+            jnp.float32, metrics | {"novelty": mean(scores), "novelty_loss": loss}
+        )
+        viewed = sample[:_VIEWED_ROWS]
+        view = {"inputs": viewed, "novelty": self._score(estimator, viewed)}
+        return State(estimator, network, metrics), view | self._estimator.describe(estimator)
+
+    def _inputs(self, obs: Array, action: Array) -> Array:
+        return obs if self._config.novelty_input == "state" else jnp.concatenate([obs, action], -1)
+
+    def _predict(self, params: Tree, obs: Array, action: Array) -> Array:
+        return jnp.squeeze(self._network.apply(params, self._inputs(obs, action)), -1)
+
+    def _score(self, estimator: Tree, inputs: Array) -> Array:
+        scores = self._estimator.score(estimator, inputs)
+        if jnp.shape(scores) != (len(inputs),):
+            raise UsageError(
+                f"A novelty estimator scored {len(inputs)} rows with the shape "
+                f"{jnp.shape(scores)}. It must give one number per row."
+            )
+        return scores.astype(jnp.float32)

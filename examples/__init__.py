@@ -1,0 +1,1 @@
+"""Small, tested examples of plugging in your own code."""
