@@ -35,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
     if cli.wants_help(arguments):
         print(__doc__)
         return
-    settings = flags.parse_settings(arguments, also=_OPTIONS)
+    settings = flags.parse_settings(arguments, _OPTIONS)
     options = {name: settings.pop(name, default) for name, default in _OPTIONS.items()}
     repeats, timed_steps = (flags.count(name, options[name]) for name in ("repeats", "timed_steps"))
     work: dict[str, Any] = {

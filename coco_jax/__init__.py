@@ -4,17 +4,21 @@ from coco_jax.agents import preset
 from coco_jax.config import Config
 from coco_jax.errors import RunError, UsageError
 from coco_jax.novelty import Estimator
+from coco_jax.policies.stored import Policy, load_policy
 from coco_jax.reporting.result import Result
-from coco_jax.training.run import train
+from coco_jax.training.run import plan, train
 from coco_jax.weighting import Weighting
 
 __all__ = [
     "Config",
     "Estimator",
+    "Policy",
     "Result",
     "RunError",
     "UsageError",
     "Weighting",
+    "load_policy",
+    "plan",
     "preset",
     "train",
 ]

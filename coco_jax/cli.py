@@ -1,5 +1,6 @@
 """The `coco-jax` command."""
 
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import coco_jax
 from coco_jax import flags
 from coco_jax.errors import RunError, UsageError, unknown
+from coco_jax.policies import commands
 
 
 def wants_help(arguments: Sequence[str]) -> bool:
@@ -18,10 +20,22 @@ def train(arguments: Sequence[str]) -> None:
     if wants_help(arguments):
         print(train.__doc__, flags.settings_help(full="--helpfull" in arguments), sep="\n")
         return
-    print(coco_jax.train(coco_jax.preset(**flags.parse_settings(arguments))).table())
+    settings = flags.parse_settings(arguments, switches=["dry_run"])
+    dry_run, config = settings.pop("dry_run", False), coco_jax.preset(**settings)
+    if dry_run:
+        plan = coco_jax.plan(config)
+        print(plan.table())
+        plan.check()
+    else:
+        print(coco_jax.train(config).table())
 
 
-COMMANDS = {"train": train}
+COMMANDS = {
+    "train": train,
+    "evaluate": commands.evaluate,
+    "render": commands.render,
+    "export": commands.export,
+}
 
 
 def run(command: Callable[[Sequence[str]], None]) -> None:
@@ -41,11 +55,13 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if not arguments or wants_help(arguments[:1]):
         print("Usage: coco-jax COMMAND [--flag=value ...]. Each command has its own --help.\n")
         for name, command in COMMANDS.items():
-            print(f"  {name:<9} {str(command.__doc__).split('. ')[0].rstrip('.')}")
-    elif arguments[0] in COMMANDS:
-        COMMANDS[arguments[0]](arguments[1:])
-    else:
+            print(f"  {name:<9} {str(command.__doc__).split('.')[0]}")
+    elif arguments[0] not in COMMANDS:
         raise unknown("command", arguments[0], COMMANDS)
+    elif wants_help(arguments) and arguments[0] != "train":
+        print(inspect.getdoc(COMMANDS[arguments[0]]))
+    else:
+        COMMANDS[arguments[0]](arguments[1:])
 
 
 def main() -> None:

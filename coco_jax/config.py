@@ -50,6 +50,8 @@ class Config:
     eval_horizon: int = _setting(RUN, 100_000, "their limit, if the task has none", low=1)
     log_every: int = _setting(RUN, 1_000, "steps between rows of metrics.csv", low=1)
     out: str | None = _setting(RUN, None, "the run folder; None: runs/<algo>-<env>-<hash>")
+    checkpoints: bool = _setting(RUN, True, "save, so that the run can go on later")
+    checkpoint_every: int | None = _setting(RUN, None, "in steps; None: every 2 minutes", low=1)
 
     device: Literal["auto", "cpu", "gpu", "tpu"] = _setting(SPEED, "auto", "where to learn")
     chunk: int = _setting(SPEED, 50, "steps collected at a time; 1 alternates strictly", low=1)

@@ -17,7 +17,10 @@ _TYPES = typing.get_type_hints(Config)
 
 
 def parse(
-    arguments: Sequence[str], values: Iterable[str], switches: Iterable[str]
+    arguments: Sequence[str],
+    values: Iterable[str],
+    switches: Iterable[str] = (),
+    positional: str | None = None,
 ) -> dict[str, Any]:
     """The flags that were given, as text. A flag given twice has its last value."""
     known = flags.FlagValues()  # Not absl's global set, which belongs to the user's program.
@@ -26,25 +29,32 @@ def parse(
     for name in switches:
         flags.DEFINE_bool(name, None, name, flag_values=known)
     try:
-        _, *stray = known(["coco-jax", *arguments])
+        _, *rest = known(["coco-jax", *arguments])
     except flags.UnrecognizedFlagError as error:
         raise unknown("flag", f"--{error.flagname}", [f"--{name}" for name in known]) from None
     except flags.Error as error:
         raise UsageError(str(error)) from None
-    if stray:
-        raise UsageError(f"Unexpected argument {stray[0]!r}. Write each flag as --name=value.")
-    return {name: known[name].value for name in known if known[name].present}
+    given = {name: known[name].value for name in known if known[name].present}
+    if positional:
+        if not rest:
+            raise UsageError(f"The argument {positional} is missing. See --help.")
+        given[positional] = rest.pop(0)
+    if rest:
+        raise UsageError(f"Unexpected argument {rest[0]!r}. Write each flag as --name=value.")
+    return given
 
 
-def parse_settings(arguments: Sequence[str], also: Iterable[str] = ()) -> dict[str, Any]:
-    """The flags of `Config`, and those in `also`."""
-    switches = [name for name, kind in _TYPES.items() if kind in (bool, bool | None)]
-    return parse(arguments, [name for name in (*ABOUT, *also) if name not in switches], switches)
+def parse_settings(
+    arguments: Sequence[str], values: Iterable[str] = (), switches: Iterable[str] = ()
+) -> dict[str, Any]:
+    """The flags of `Config`, and some more."""
+    truths = [name for name, kind in _TYPES.items() if kind in (bool, bool | None)]
+    return parse(arguments, [*(ABOUT.keys() - truths), *values], [*truths, *switches])
 
 
-def count(name: str, text: str) -> int:
-    """The value of a flag that is not a setting, and must be a positive whole number."""
-    return int(validation.number(name, text, int, About("", "", low=1)))
+def count(name: str, text: str, low: int = 1) -> int:
+    """The value of a flag that is not a setting, and must be a whole number."""
+    return int(validation.number(name, text, int, About("", "", low=low)))
 
 
 def settings_help(full: bool) -> str:
@@ -61,7 +71,10 @@ def settings_help(full: bool) -> str:
             among = f" ({', '.join(choices)})" if choices else ""
             lines.append(f"  {f'--{name}={shown}':<25}  {ABOUT[name].help}{among}")
     if not full:
-        lines.append("\n--helpfull adds the algorithms' settings: --learning_rate, --gamma, ...")
+        lines.append(
+            "\n--dry_run prints the settings, device, memory and disk, and trains nothing."
+        )
+        lines.append("--helpfull adds the algorithms' settings: --learning_rate, --gamma, ...")
     return "\n".join(lines)
 
 

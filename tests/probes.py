@@ -3,6 +3,7 @@
 import numpy as np
 
 from coco_jax.envs import Step
+from coco_jax.envs.spaces import Actions, Observations
 from coco_jax.types import Spec
 
 
@@ -10,6 +11,8 @@ class Probe:
     """A task and its environments. `rule(step, action, index)` gives (reward, terminated)."""
 
     cheap_copies = True
+    actions = Actions([-1.0], [1.0], [1], "float32")
+    observations = Observations([{"path": [], "shape": [3]}])
 
     def __init__(self, rule, limit, shows_step=True):
         self.rule, self.shows_step = rule, shows_step

@@ -48,7 +48,7 @@ def test_a_mistake_gets_one_line_and_no_traceback(python, arguments, tmp_path):
 
 def test_help_is_short(python):
     done = python("-m", "experiments.mujoco", "--help")
-    assert done.returncode == 0 and "--seeds=1" in done.stdout and done.stdout.count("\n") < 35
+    assert done.returncode == 0 and "--seeds=1" in done.stdout and done.stdout.count("\n") < 40
 
 
 def test_the_main_job_runs_from_the_wheel(python, tmp_path):

@@ -22,3 +22,6 @@ class Agent(Protocol):
 
     def round(self, state: Tree, key: Key) -> tuple[Tree, dict[str, Array]]:
         """Slower work, every `config.round_period` steps. Also gives arrays for a picture."""
+
+    def cut_episodes(self, state: Tree, cut: Array) -> Tree:
+        """Notes that the environments in the mask `cut` have left their episodes unfinished."""

@@ -57,6 +57,9 @@ class OffPolicyAgent:
         )
         return State(replay, learned._replace(novelty=novelty)), view
 
+    def cut_episodes(self, state: State, cut: Array) -> State:
+        return state._replace(replay=buffer.cut_episodes(state.replay, cut))
+
     def _store(self, state: State, chunk: Transition, key: Key) -> State:
         rule, learned = self._rule, state.learned
         noise = self._config.reward_noise * jax.random.normal(key, chunk.reward.shape)

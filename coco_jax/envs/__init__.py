@@ -9,31 +9,33 @@ from typing import Any
 
 from coco_jax import parts
 from coco_jax.config import Config
-from coco_jax.envs.base import Envs, Step, Task
+from coco_jax.envs.base import Envs, Position, Step, Task
 from coco_jax.errors import UsageError, describe, unknown
 
-__all__ = ["Envs", "Step", "Task", "find"]
+__all__ = ["Envs", "Position", "Step", "Task", "find"]
 
 
-def find(config: Config) -> Task:
+def find(config: Config, pictures: bool = False) -> Task:
     """The task that `config.env` names, or a `UsageError` that says why it cannot be learned.
 
-    A bare id is envpool's if it has it, and else Gymnasium's. `module:Id` is always Gymnasium's.
+    A bare id is envpool's if it has it, and else Gymnasium's. `module:Id` is always Gymnasium's,
+    and `module:function` makes a Gymnasium environment.
     """
     try:
-        return _find(config)
+        return _find(config, pictures)
     except UsageError:
         raise
     except Exception as error:
         raise UsageError(f"Cannot start {config.env_name}: {describe(error)}") from error
 
 
-def _find(config: Config) -> Task:
+def _find(config: Config, pictures: bool) -> Task:
     import gymnasium
 
     from coco_jax.envs.gym import GymTask
 
-    env, keywords = config.env, config.env_kwargs or {}
+    env = config.env
+    keywords: Any = (config.env_kwargs or {}) | ({"render_mode": "rgb_array"} if pictures else {})
     if callable(env):
         return GymTask(config.env_name, functools.partial(env, **keywords), config.subprocesses)
     module, name = parts.split(env)
@@ -42,8 +44,10 @@ def _find(config: Config) -> Task:
         from coco_jax.envs import pool
 
         if name in pool.ids():
-            return pool.PoolTask(name, keywords)
+            return pool.PoolTask(name, config.env_kwargs or {}, pictures)
         known += pool.ids()
+    elif name not in gymnasium.registry and callable(factory := getattr(module, name, None)):
+        return GymTask(env, functools.partial(factory, **keywords), config.subprocesses)
     if name not in gymnasium.registry:
         raise unknown("environment", name, known)
     # Subprocesses get the class itself: they may not be able to import it by name.

@@ -12,7 +12,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from coco_jax.envs.base import Step
+from coco_jax.envs.base import Position, Step
 from coco_jax.envs.spaces import Actions, Observations
 from coco_jax.envs.subprocesses import Factory, Subprocesses
 from coco_jax.errors import RunError, UsageError, describe
@@ -33,8 +33,8 @@ class GymTask:
         if not isinstance(env, gymnasium.Env):
             raise UsageError(f"{name} must make one gymnasium.Env, not {type(env).__name__}.")
         with env:
-            self.actions = Actions(name, env.action_space)
-            self.observations = Observations(name, env.observation_space)
+            self.actions = Actions.of(name, env.action_space)
+            self.observations = Observations.of(name, env.observation_space)
             limit = env.spec.max_episode_steps if env.spec else None
             self.spec = Spec(self.observations.size, self.actions.size, limit)
             if subprocesses is None:
@@ -77,8 +77,13 @@ class GymEnvs:
     def __init__(self, task: GymTask, vector: Any) -> None:
         self._task, self._vector = task, vector
 
-    def reset(self, seeds: Sequence[int]) -> np.ndarray:
+    def reset(self, seeds: Sequence[int], positions: Sequence[Position] = ()) -> np.ndarray:
         with _reporting_failures(self._task.name):
+            if positions:
+                to_task = self._task.actions.to_task
+                self._vector.set_attr(
+                    "replay", [(x.episode, to_task(x.actions)) for x in positions]
+                )
             return self._task.observations.flatten(self._vector.reset(seed=list(seeds))[0])
 
     def step(self, actions: np.ndarray, needed: np.ndarray | None = None) -> Step:
@@ -91,6 +96,10 @@ class GymEnvs:
                 first, _ = self._vector.reset(options={"reset_mask": ended})
                 obs = np.where(ended[:, None], task.observations.flatten(first), next_obs)
         return Step(next_obs, reward, terminated, ended, obs)
+
+    def picture(self) -> np.ndarray:
+        with _reporting_failures(self._task.name):
+            return self._vector.render()[0]
 
     def close(self) -> None:
         self._vector.close()
@@ -106,19 +115,39 @@ def _reporting_failures(name: str) -> Iterator[None]:
 
 
 class _Guarded(gymnasium.Env[Any, Any]):
-    """The user's environment, with plain results and errors that can cross to another process."""
+    """The user's environment, with plain results and errors that can cross to another process.
+
+    Each episode has a seed of its own, so that it can be replayed without those before it.
+    """
+
+    replay: tuple[int, Any] = (0, ())  # The episode and the actions for the next seeded reset.
 
     def __init__(self, factory: Factory) -> None:
         self._env = factory()
+        self._seed = self._episode = 0
         self.action_space = self._env.action_space
         self.observation_space = self._env.observation_space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        return self._call(self._env.reset, seed=seed)[0], {}
+        actions: Any
+        if seed is None:
+            self._episode, actions = self._episode + 1, ()
+        else:
+            self._seed, (self._episode, actions), self.replay = seed, self.replay, _Guarded.replay
+        (word,) = np.random.SeedSequence([self._seed, self._episode]).generate_state(1)
+        obs, _ = self._call(self._env.reset, seed=int(word >> 1))
+        for action in actions:
+            obs, _, terminated, truncated, _ = self.step(action)
+            if terminated or truncated:  # The replay has gone another way.
+                return self.reset()
+        return obs, {}
 
     def step(self, action: Any) -> Any:
         obs, reward, terminated, truncated, _ = self._call(self._env.step, action)
         return obs, float(np.asarray(reward).item()), bool(terminated), bool(truncated), {}
+
+    def render(self) -> Any:
+        return self._call(self._env.render)
 
     def close(self) -> None:
         self._env.close()

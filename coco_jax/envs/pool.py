@@ -7,13 +7,14 @@ from typing import Any
 import envpool
 import numpy as np
 
-from coco_jax.envs.base import Step
+from coco_jax.envs.base import Position, Step
 from coco_jax.envs.spaces import Actions, Observations
 from coco_jax.errors import UsageError, unknown
 from coco_jax.types import Spec
 
 # envpool warns of this whenever it describes a space. The spaces are only read here.
 _HARMLESS = ".*precision lowered by casting"
+_PICTURES = {"render_mode": "rgb_array", "render_width": 480, "render_height": 368}
 _OURS_TO_SET = ("num_envs", "num_threads", "batch_size", "seed", "env_seed", "max_num_players")
 # envpool gives these tasks the observations of all their family. dm_control gives them these.
 _QUADRUPED = ("egocentric_state", "torso_velocity", "torso_upright", "imu", "force_torque")
@@ -29,8 +30,8 @@ class PoolTask:
 
     cheap_copies = True
 
-    def __init__(self, env: str, keywords: dict[str, Any]) -> None:
-        self.env, self.keywords = env, keywords
+    def __init__(self, env: str, keywords: dict[str, Any], pictures: bool) -> None:
+        self.env, self.keywords = env, keywords | (_PICTURES if pictures else {})
         offered = [
             name for name in envpool.make_spec(env).config._fields if name not in _OURS_TO_SET
         ]
@@ -40,10 +41,10 @@ class PoolTask:
         described = envpool.make_spec(env, **keywords)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", _HARMLESS)
-            self.actions = Actions(env, described.gymnasium_action_space)
+            self.actions = Actions.of(env, described.gymnasium_action_space)
             space = described.gymnasium_observation_space
         observed = {key: space[key] for key in _OBSERVED[env]} if env in _OBSERVED else space
-        self.observations = Observations(env, observed)
+        self.observations = Observations.of(env, observed)
         limit = described.config.max_episode_steps
         self.spec = Spec(self.observations.size, self.actions.size, limit)
 
@@ -58,14 +59,28 @@ class PoolEnvs:
         self._task, self._threads = task, threads
         self._pool: Any = None
 
-    def reset(self, seeds: Sequence[int]) -> np.ndarray:
+    def reset(self, seeds: Sequence[int], positions: Sequence[Position] = ()) -> np.ndarray:
         # A pool takes its seeds only when it is built.
         ours = {"num_envs": len(seeds), "num_threads": self._threads, "seed": list(seeds)}
         self._pool = envpool.make_gymnasium(self._task.env, **self._task.keywords, **ours)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", _HARMLESS)
             obs, _ = self._pool.reset()
-        return self._task.observations.flatten(obs)
+        obs = self._task.observations.flatten(obs)
+        return self._replay(obs, positions) if positions else obs
+
+    def _replay(self, obs: np.ndarray, positions: Sequence[Position]) -> np.ndarray:
+        """envpool cannot save a state. But most tasks draw random numbers only when they reset."""
+        episodes, lengths = np.transpose([(x.episode, len(x.actions)) for x in positions])
+        for episode in range(episodes.max()):
+            first, info = self._pool.reset(np.flatnonzero(episodes > episode))
+            obs[info["env_id"]] = self._task.observations.flatten(first)
+        for tick in range(lengths.max()):
+            ids = np.flatnonzero(lengths > tick)
+            obs[ids] = self._step(
+                np.array([positions[i].actions[tick] for i in ids.tolist()]), ids
+            ).obs
+        return obs
 
     def step(self, actions: np.ndarray, needed: np.ndarray | None = None) -> Step:
         if needed is None or needed.all():
@@ -89,6 +104,9 @@ class PoolEnvs:
             obs = next_obs.copy()
             obs[np.searchsorted(ids, info["env_id"])] = flatten(first)
         return Step(next_obs, reward, terminated, ended, obs)
+
+    def picture(self) -> np.ndarray:
+        return self._pool.render()[0]
 
     def close(self) -> None:
         self._pool = None

@@ -1,11 +1,15 @@
-"""Between a task's own spaces and the agent's flat observations and actions in [-1, 1]."""
+"""Between a task's own spaces and the agent's flat observations and actions in [-1, 1].
 
+Both mappings are plain data, which a run stores, so that a policy works without its task.
+"""
+
+import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from coco_jax.errors import UsageError
 
@@ -13,61 +17,98 @@ _UNBOUNDED = 1e30  # Some tasks write "no bound" as the largest float32.
 _IMAGE_SIDE = 32
 
 
+@dataclasses.dataclass(frozen=True)
 class Actions:
     """Maps [-1, 1] onto the bounds of a Box, dimension by dimension."""
 
-    def __init__(self, env: str, space: Any) -> None:
+    low: list[float]  # Flat.
+    high: list[float]
+    shape: list[int]
+    dtype: str
+
+    @classmethod
+    def of(cls, env: str, space: Any) -> "Actions":
+        from gymnasium import spaces
+
         if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
             raise UsageError(
                 f"{env} has the actions {space}, and these algorithms need continuous ones "
                 "(a Box of floats). Try a task such as Pendulum-v1 or HalfCheetah-v4."
             )
-        self.low, self.high = (x.astype(np.float64).ravel() for x in (space.low, space.high))
-        if not (np.abs([self.low, self.high]) < _UNBOUNDED).all():
+        low, high = space.low.ravel().tolist(), space.high.ravel().tolist()
+        if not (np.abs([low, high]) < _UNBOUNDED).all():
             raise UsageError(
                 f"{env} has unbounded actions, {space}. The policy's range is finite: "
                 "give the Box a finite low and high in every dimension."
             )
-        self.size = self.low.size
-        self._shape, self._dtype = space.shape, space.dtype
+        return cls(low, high, list(space.shape), str(space.dtype))
+
+    @property
+    def size(self) -> int:
+        return len(self.low)
+
+    @functools.cached_property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.low), np.array(self.high)
+
+    def scaled(self, actions: Any) -> Any:
+        """Rows of actions, of NumPy or JAX, in the task's units and shape."""
+        (low, high), share = self.bounds, (actions + 1) / 2
+        return (low * (1 - share) + high * share).clip(low, high).reshape(-1, *self.shape)
 
     def to_task(self, actions: np.ndarray) -> np.ndarray:
-        """Rows of actions in the task's units, shape and type."""
-        share = (actions.astype(np.float64) + 1) / 2
-        scaled = (self.low * (1 - share) + self.high * share).clip(self.low, self.high)
-        return scaled.astype(self._dtype, copy=False).reshape(len(actions), *self._shape)
+        return self.scaled(actions.astype(np.float64)).astype(self.dtype, copy=False)
 
 
+@dataclasses.dataclass(frozen=True)
 class Observations:
     """Flattens batches of observations in the order of the space's keys. Categories go one-hot."""
 
-    def __init__(self, env: str, space: Any) -> None:
-        self._leaves = list(_leaves(env, space))
-        self.size = sum(size for _, size, _ in self._leaves)
+    # Each array's "path" and "shape" and, for "categories", each column's source and value.
+    arrays: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, env: str, space: Any) -> "Observations":
+        return cls(list(_arrays(env, space, [])))
+
+    @property
+    def size(self) -> int:
+        return sum(
+            len(x["categories"][0]) if "categories" in x else math.prod(x["shape"])
+            for x in self.arrays
+        )
+
+    def pick(self, obs: Any) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
+        """Each array's description, with its value in `obs`."""
+        for array in self.arrays:
+            value = obs
+            for key in array["path"]:
+                value = value[key]
+            yield array, np.asarray(value)
 
     def flatten(self, obs: Any) -> np.ndarray:
+        """One observation or a batch of them, as float32 rows."""
         columns = []
-        for path, _, categories in self._leaves:
-            value = obs
-            for key in path:
-                value = value[key]
-            value = value.reshape(len(value), -1)
-            columns.append(
-                value if categories is None else value[:, categories[0]] == categories[1]
-            )
+        for array, value in self.pick(obs):
+            value = value.reshape(-1, math.prod(array["shape"]))
+            if "categories" in array:
+                value = value[:, array["categories"][0]] == array["categories"][1]
+            columns.append(value)
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
-def _leaves(env: str, space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, int, Any]]:
-    """Each array's path and flat size and, for categories, each column's source and value."""
+def _arrays(env: str, space: Any, path: list[Any]) -> Iterator[dict[str, Any]]:
+    from gymnasium import spaces
+
     if isinstance(space, Mapping | spaces.Tuple):
         for key, inner in space.items() if isinstance(space, Mapping) else enumerate(space):
-            yield from _leaves(env, inner, (*path, key))
+            yield from _arrays(env, inner, [*path, key])
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
         ranges = zip(np.ravel(space.start).tolist(), np.ravel(counts).tolist(), strict=True)
         columns = [(i, start + k) for i, (start, n) in enumerate(ranges) for k in range(n)]
-        yield path, len(columns), np.transpose(columns)
+        shape = list(np.shape(counts))
+        yield {"path": path, "shape": shape, "categories": np.transpose(columns).tolist()}
     elif not isinstance(space, spaces.Box | spaces.MultiBinary):
         raise UsageError(f"{env} observes {space}, which is not an array of a fixed size.")
     elif _is_image(space):
@@ -75,8 +116,8 @@ def _leaves(env: str, space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[
             f"{env} observes images, of shape {space.shape}, and these algorithms need vectors. "
             "Observe the task's state instead; or, if this is no image, flatten it in the task."
         )
-    else:
-        yield path, math.prod(space.shape), None
+    elif math.prod(space.shape):
+        yield {"path": path, "shape": list(space.shape)}
 
 
 def _is_image(space: Any) -> bool:

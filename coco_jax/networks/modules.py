@@ -58,6 +58,16 @@ class Actor(nn.Module):
         return TanhGaussian(mean, jnp.clip(log_std, *LOG_STD_RANGE))
 
 
+def mean_layers(actor: Tree) -> list[tuple[Array, Array]]:
+    """The kernels, as [input, output], and biases from which an `Actor` computes its means."""
+    layers = actor["params"]["body"]
+    hidden, head = [layers[f"Dense_{i}"] for i in range(len(layers) - 1)], layers["Einsum_0"]
+    means = slice(len(head["bias"]) // 2)
+    return [(x["kernel"], x["bias"]) for x in hidden] + [
+        (head["kernel"][means].T, head["bias"][means])
+    ]
+
+
 @dataclasses.dataclass(frozen=True)
 class Critics:
     """`count` separately initialised copies of `body`, with their parameters stacked."""

@@ -26,5 +26,9 @@ class Moments(NamedTuple):
         within = (1 - share) * self.variance + share * values.var(axis=0)
         return Moments(self.mean + share * shift, within + share * (1 - share) * shift**2, rows)
 
+    @property
+    def deviation(self) -> Array:
+        return jnp.maximum(jnp.sqrt(self.variance), _MIN_DEVIATION)
+
     def normalise(self, values: Array) -> Array:
-        return (values - self.mean) / jnp.maximum(jnp.sqrt(self.variance), _MIN_DEVIATION)
+        return (values - self.mean) / self.deviation

@@ -35,6 +35,18 @@ def add(replay: Replay, chunk: Transition) -> Replay:
     return Replay(ring.add(replay.ring, rows), record)
 
 
+def cut_episodes(replay: Replay, cut: Array) -> Replay:
+    """Ends the running episodes of the environments in the mask `cut`, as a time limit would."""
+    upcoming, rows = replay.episodes.upcoming, replay.ring.rows
+    cut &= upcoming.step > 0
+    following = (upcoming.episode + replay.envs * cut) % len(replay.episodes.last_step)
+    ended = rows.transition.ended.at[latest(replay, 1)[0][0]].max(cut)
+    return Replay(
+        replay.ring._replace(rows=rows._replace(transition=rows.transition._replace(ended=ended))),
+        replay.episodes._replace(upcoming=episodes.Place(following, upcoming.step * ~cut)),
+    )
+
+
 def latest(replay: Replay, ticks: int, skip: Array | int = 0) -> tuple[Array, Array]:
     """The slots, [tick, env], of the newest ticks, and which of them are stored.
 

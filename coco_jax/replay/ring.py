@@ -10,8 +10,9 @@ from coco_jax.types import Array, Key, Tree
 
 class Ring(NamedTuple):
     rows: Tree  # Leaves of shape [capacity, ...].
-    newest: Array  # The slot written last. No counter grows past the capacity.
+    newest: Array  # The slot written last.
     size: Array
+    added: Array  # Rows ever added, modulo 2**32. A difference tells how many are new.
 
     @property
     def capacity(self) -> int:
@@ -21,7 +22,7 @@ class Ring(NamedTuple):
 def init(example: Tree, capacity: int) -> Ring:
     """An empty ring of rows that look like `example`."""
     rows = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), example)
-    return Ring(rows, newest=jnp.int32(-1), size=jnp.int32(0))
+    return Ring(rows, newest=jnp.int32(-1), size=jnp.int32(0), added=jnp.uint32(0))
 
 
 def add(ring: Ring, rows: Tree, keep: Array | None = None) -> Ring:
@@ -43,6 +44,7 @@ def add(ring: Ring, rows: Tree, keep: Array | None = None) -> Ring:
         ),
         newest=jnp.where(count > 0, (ring.newest + count) % ring.capacity, ring.newest),
         size=jnp.minimum(ring.size + count, ring.capacity),
+        added=ring.added + count.astype(jnp.uint32),
     )
 
 

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from tqdm import tqdm
@@ -25,8 +25,6 @@ def announce(config: Config, device: str, folder: Path) -> None:
 
 
 class Progress:
-    say = staticmethod(say)
-
     def __init__(self, config: Config) -> None:
         self._seeds, self._total = config.seeds, config.last_step
         self._bar = tqdm(
@@ -39,14 +37,14 @@ class Progress:
         self._text = ""
         self._last_line = time.monotonic()
 
-    def show(self, step: int, steps_per_second: float | None, returns: Mapping[int, float]) -> None:
+    def show(self, step: int, steps_per_second: float | None, returns: Sequence[float]) -> None:
         parts = [f"{step:,}/{self._total:,}"]
         if steps_per_second:
             left = tqdm.format_interval((self._total - step) * self._seeds / steps_per_second)
             parts += [f"{steps_per_second:,.0f} steps/s", f"{left} left"]
-        if values := list(returns.values()):
-            spread = f" ({min(values):.0f} to {max(values):.0f})" * (len(values) > 1)
-            parts.append(f"return {sum(values) / len(values):.1f}{spread}")
+        if returns:
+            spread = f" ({min(returns):.0f} to {max(returns):.0f})" * (len(returns) > 1)
+            parts.append(f"return {sum(returns) / len(returns):.1f}{spread}")
         self._text = ", ".join(parts)
         if not self._bar.disable:
             self._bar.set_description_str(self._text, refresh=False)

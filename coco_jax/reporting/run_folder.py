@@ -1,131 +1,140 @@
-"""The run folder: plain files, written as the run goes."""
+"""The run folder: plain files, written as the run goes, by one process at a time."""
 
-import csv
-import hashlib
-import io
-import itertools
+import contextlib
+import dataclasses
+import fcntl
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coco_jax import parts
 from coco_jax.config import Config
+from coco_jax.envs import Task
 from coco_jax.errors import UsageError
-from coco_jax.reporting import curves, exploration, provenance
+from coco_jax.reporting import curves, exploration, files, identity, provenance
 from coco_jax.reporting.result import Result
+from coco_jax.reporting.tables import Tables
 
-FORMAT_VERSION = 1
-
-_COLUMNS = {
-    "eval": ["seed", "step", "return", "return_std", "length"],
-    "episodes": ["seed", "step", "return", "length"],
-    "metrics": ["seed", "step"],
-    "timing": ["step", "seconds"],
-}
+POLICIES = "policies.npz"
+_LOCK = ".lock"
+_REMEDY = "Pass another --out."
 
 
 class RunFolder:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._opaque: list[Any] = []  # Python objects, which the folder can only name.
-        self._settings = json.loads(json.dumps(vars(config), default=self._written))
-        self.path = Path(config.out).expanduser() if config.out else self._default_path()
+        self.path = Path(config.out).expanduser() if config.out else identity.default_folder(config)
+        self.checkpoints = self.path / "checkpoints"
+        self.tables = Tables(self.path, config.checkpoints)
+        self._about: dict[str, Any] = {}  # This process's versions, devices and commit.
 
     def finished_result(self) -> Result | None:
-        """The result of this run, if it is here. Refuses a folder that holds anything else."""
-        if not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir())):
+        """The result of this run, if it is here and finished. Refuses what it may not write on."""
+        if self._is_unused():
             return None
-        remedy = "Pass another --out, or remove it."
         try:
-            stored = self._read_json("config.json")
-            stored["format_version"]
-        except (OSError, ValueError, LookupError, TypeError):
-            raise UsageError(f"{self.path} exists and is not a run folder. {remedy}") from None
-        differences = [
-            f"{name}={stored.get(name)}, not {value}"
-            for name, value in self._identity().items()
-            if stored.get(name) != value
-        ]
-        if differences:
-            raise UsageError(f"{self.path} holds a run with {'; '.join(differences)}. {remedy}")
-        summary = self._read_json("summary.json") if (self.path / "summary.json").exists() else {}
-        if summary.get("status") != "finished":
-            raise UsageError(f"{self.path} holds this run, unfinished. {remedy}")
-        return Result.from_json(self.path, summary)
+            stored = identity.read(self.path)
+        except UsageError as error:
+            raise UsageError(f"{error} {_REMEDY}") from None
+        if differences := identity.differences(stored, self._config):
+            raise UsageError(f"{self.path} holds a run with {'; '.join(differences)}. {_REMEDY}")
+        summary, saved = self._summary(), self.checkpoint_steps()
+        finished, last_step = summary.get("status") == "finished", self._config.last_step
+        if finished and summary["steps"] == last_step:
+            return Result.from_json(self.path, summary)
+        if saved and saved[-1] > last_step:
+            raise UsageError(
+                f"{self.path} holds this run, at step {saved[-1]:,} already. {_REMEDY}"
+            )
+        if not saved and (finished or (summary and not self._config.checkpoints)):
+            raise UsageError(
+                f"{self.path} holds this run, with no checkpoint to go on from. {_REMEDY}"
+            )
+        return None
 
-    def create(self, device: str, metric_names: list[str]) -> None:
-        about = {
-            "format_version": FORMAT_VERSION,
+    def checkpoint_steps(self) -> list[int]:
+        return sorted(
+            int(path.name) for path in self.checkpoints.glob("*") if path.name.isdecimal()
+        )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder this process's alone. The lock dies with the process."""
+        with contextlib.ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                lock = stack.enter_context((self.path / _LOCK).open("w"))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(f"Another process is writing to {self.path}. {_REMEDY}") from None
+            except OSError as error:
+                raise UsageError(
+                    f"Cannot write to {self.path}: {error.strerror}. {_REMEDY}"
+                ) from error
+            self.finished_result()  # Another run may have come and gone since it was asked.
+            yield
+
+    def create(self, task: Task, device: str) -> None:
+        """Writes `config.json`, unless there are checkpoints to go on from."""
+        self._about = {
             "versions": provenance.versions(),
             "devices": [device],
             "git_commit": provenance.git_commit(),
         }
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with (self.path / "config.json").open("x", encoding="utf-8") as file:
-                json.dump(self._settings | about, file, indent=2)
-        except OSError as error:
-            message = f"Cannot write to {self.path}: {error.strerror}. Pass another --out."
-            raise UsageError(message) from error
-        for table, columns in _COLUMNS.items():
-            self.append(table, [columns + metric_names * (table == "metrics")])
+        spaces = {
+            name: dataclasses.asdict(getattr(task, name)) for name in ("actions", "observations")
+        }
+        if self.checkpoint_steps():
+            if any(identity.read(self.path)[name] != space for name, space in spaces.items()):
+                message = f"The task has other observations or actions than the run in {self.path}."
+                raise UsageError(f"{message} {_REMEDY}")
+            return
+        facts = {"format_version": identity.FORMAT_VERSION, "resumptions": []}
+        self._write_config(identity.written(self._config) | self._about | facts | spaces)
+        self.write_policies({})
 
-    def append(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
-        if rows:
-            with (self.path / f"{table}.csv").open("a", encoding="utf-8", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerows(rows)
+    def note_resumption(self, step: int, restarted: list[dict[str, int]]) -> None:
+        stored = identity.read(self.path)
+        stored["steps"] = self._config.steps
+        stored["resumptions"].append({"step": step, "restarted_episodes": restarted} | self._about)
+        self._write_config(stored)
 
     def write_summary(self, result: Result) -> None:
-        self._replace("summary.json", json.dumps(result.to_json(), indent=2).encode())
+        files.replace_json(self.path / "summary.json", result.to_json())
+
+    def write_policies(self, arrays: dict[str, np.ndarray]) -> None:
+        if arrays:
+            files.replace_arrays(self.path / POLICIES, arrays)
+        else:
+            (self.path / POLICIES).unlink(missing_ok=True)
 
     def keep_view(self, step: int, view: dict[str, Any]) -> None:
-        """Stores what a novelty round saw, as `exploration/<step>.npz`."""
+        """Stores what a novelty round saw."""
         (self.path / "exploration").mkdir(exist_ok=True)
-        content = io.BytesIO()
-        np.savez(content, seed=self._config.seed_numbers, **view)
-        self._replace(f"exploration/{step}.npz", content.getvalue())
+        arrays = view | {"seed": self._config.seed_numbers}
+        files.replace_arrays(self.path / f"exploration/{step}.npz", arrays)
 
-    def plot(self, last: bool) -> None:
+    def plot(self, steps: np.ndarray, returns: np.ndarray, last: bool) -> None:
         """Draws the curves so far and, the `last` time, the picture of exploration."""
-        config, title = self._config, f"{self._config.algo} on {self._config.env_name}"
-        _, *lines = (self.path / "eval.csv").read_text(encoding="utf-8").splitlines()
-        if lines:
-            rows = np.loadtxt(lines, delimiter=",", usecols=(1, 2)).reshape(-1, config.seeds, 2)
-            self._replace("curves.png", curves.draw(title, rows[:, 0, 0], rows[:, :, 1]))
+        title = f"{self._config.algo} on {self._config.env_name}"
+        if len(steps):
+            files.replace(self.path / "curves.png", curves.draw(title, steps, returns))
         if last and (views := exploration.load(self.path)):
-            self._replace("exploration.png", exploration.draw(title, views))
+            files.replace(self.path / "exploration.png", exploration.draw(title, views))
 
-    def _written(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        self._opaque.append(value)
-        return parts.name_of(value)
+    def _is_unused(self) -> bool:
+        if not self.path.is_dir():
+            return not self.path.exists()
+        return {path.name for path in self.path.iterdir()} <= {_LOCK, f"config.json{files.DRAFT}"}
 
-    def _identity(self) -> dict[str, Any]:
-        """The settings that make one run differ from another."""
-        return {name: value for name, value in self._settings.items() if name != "out"}
+    def _summary(self) -> dict[str, Any]:
+        path = self.path / "summary.json"
+        try:
+            return json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError:
+            return {}  # The checkpoints know how far the run came.
 
-    def _default_path(self) -> Path:
-        """A folder that no run with other settings, or other code of the user's, would choose."""
-        config = self._config
-        digest = hashlib.sha256(json.dumps(self._identity(), sort_keys=True).encode())
-        for part in (config.env, config.novelty, *config.weighting):
-            digest.update(parts.source(part) if isinstance(part, str) else b"")
-        name = re.sub(r"[^\w.-]+", "_", f"{config.algo}-{config.env_name}-{digest.hexdigest()[:8]}")
-        if not self._opaque:
-            return Path("runs", name)
-        numbered = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
-        return next(path for path in numbered if not path.exists())
-
-    def _read_json(self, name: str) -> Any:
-        return json.loads((self.path / name).read_bytes())
-
-    def _replace(self, name: str, content: bytes) -> None:
-        """Writes a file so that a reader never sees half of it."""
-        draft = self.path / f"{name}.tmp"
-        draft.write_bytes(content)
-        draft.replace(self.path / name)
+    def _write_config(self, content: dict[str, Any]) -> None:
+        files.replace_json(self.path / "config.json", content)

@@ -37,6 +37,10 @@ def host() -> Any:
     return jax.local_devices(backend="cpu")[0]
 
 
+def on_host(tree: Any) -> Any:
+    return jax.device_put(tree, host())
+
+
 def find_device(wanted: str) -> Any:
     """The device that learns. It is never the CPU by accident."""
     # Acting then runs on the caller's thread, in half the time. Once JAX has started, this is moot.

@@ -31,17 +31,19 @@ class Evaluator:
         self._thread = ThreadPoolExecutor(1)
         self._closed = threading.Event()
 
-    def submit(self, policy: Tree, step: int) -> Future[Evaluation]:
-        return self._thread.submit(self._evaluate, policy, step)
+    def submit(
+        self, policy: Tree, step: int, role: Role = Role.EVALUATION_ENVS
+    ) -> Future[Evaluation]:
+        return self._thread.submit(self._evaluate, policy, step, role)
 
     def close(self) -> None:
         self._closed.set()
         self._thread.shutdown(cancel_futures=True)
         self._envs.close()
 
-    def _evaluate(self, policy: Tree, step: int) -> Evaluation:
+    def _evaluate(self, policy: Tree, step: int, role: Role) -> Evaluation:
         config = self._config
-        seeds = env_seeds(config.seed_numbers, Role.EVALUATION_ENVS, config.eval_episodes, step)
+        seeds = env_seeds(config.seed_numbers, role, config.eval_episodes, step)
         waves = np.split(seeds, config.eval_episodes // self._width, axis=1)
         returns, lengths = np.concatenate([self._play(policy, wave) for wave in waves], axis=2)
         return Evaluation(step, returns, lengths)

@@ -8,12 +8,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from coco_jax.config import Config
 from coco_jax.training import backend
 from coco_jax.training.programs import Learner, Programs, Report
 from coco_jax.training.schedule import Schedule, Segment
 from coco_jax.training.streams import Role, stream
-from coco_jax.types import Spec, Transition, Tree
+from coco_jax.types import Transition, Tree
 
 Program = Callable[..., tuple[Learner, Any]]
 
@@ -29,24 +28,25 @@ class Learners:
     Building it traces the programs, and so finds faults of the settings, but compiles nothing.
     """
 
-    def __init__(self, config: Config, spec: Spec, device: Any) -> None:
-        self._config, self._device = config, device
+    def __init__(self, programs: Programs, device: Any) -> None:
+        config = programs.config
+        self._config, self._programs, self._device = config, programs, device
+        self.shapes = programs.shapes[0]  # Of one seed's learner.
         self._vmapped = is_vmapped(device)
         self._groups: list[Any] = [slice(None)] if self._vmapped else list(range(config.seeds))
+        self._indices = range(len(self._groups))
         self._workers = ThreadPoolExecutor(min(len(self._groups), backend.cores()))
         self._gatherer = ThreadPoolExecutor(1)
-        self._latest: list[Future[tuple[Learner, Report]]] = []
+        self._latest: list[Future[tuple[Learner, Any]]] = []
         self._compiled: dict[Any, Program] = {}
 
-        programs, envs = Programs(config, spec), config.envs_per_seed
-        self._traced: dict[Any, Any] = {
-            "init": self._trace(programs.init, *self._part(self._init_arguments(), 0))
-        }
+        self._options = backend.compiler_options(device.platform, config.deterministic)
+        self._jitted: dict[Callable[..., Any], Any] = {}
+
+        arguments = self._part(self._init_arguments(), 0)
+        self._traced: dict[Any, Any] = {"init": self._trace(programs.init, *arguments)}
         learner, _ = self._traced["init"].out_info
-        for steps, updates in Schedule(config).shapes():
-            chunk = self._part(spec.zeros(config.seeds, steps // envs, envs), 0)
-            learn = functools.partial(programs.learn, updates=updates)
-            self._traced[steps, updates] = self._trace(learn, learner, chunk, donate_argnums=0)
+        self._traced |= {shape: self._trace_learn(*shape) for shape in Schedule(config).shapes()}
         reports = [traced.out_info[1] for traced in self._traced.values()]
         self.metric_names = sorted({name for report in reports for name in report.metrics})
         if config.round_period:
@@ -54,25 +54,41 @@ class Learners:
 
     def start(self) -> Report:
         """Compiles every program that the run will call, and initialises the learners."""
-        options = backend.compiler_options(self._device.platform, self._config.deterministic)
         lowered = [traced.lower() for traced in self._traced.values()]
         with ThreadPoolExecutor(backend.cores()) as compilers:
-            compiled = compilers.map(lambda program: program.compile(options), lowered)
+            compiled = compilers.map(lambda program: program.compile(self._options), lowered)
         self._compiled = dict(zip(self._traced, compiled, strict=True))
         arguments = self._init_arguments()
         self._latest = [
             self._workers.submit(self._compiled["init"], *self._part(arguments, group))
-            for group in range(len(self._groups))
+            for group in self._indices
         ]
         return self._gather(self._latest)
 
     def learn(self, segment: Segment, chunk: Transition) -> Future[Report]:
         """Queues a chunk, [seed, tick, env]. The report has a seed axis, and is on the host."""
+        if segment.shape not in self._compiled:  # The rest of a chunk, when a run is extended.
+            lowered = self._trace_learn(*segment.shape).lower()
+            self._compiled[segment.shape] = lowered.compile(self._options)
         self._latest = [
             self._workers.submit(self._advance, segment, previous, self._part(chunk, group))
             for group, previous in enumerate(self._latest)
         ]
         return self._gatherer.submit(self._gather, self._latest)
+
+    def read(self, function: Callable[..., Tree], *arguments: Tree) -> Tree:
+        """`function(learner, *arguments)` of each idle seed. Both sides have a seed axis."""
+        return self._stacked([self._call(function, group, arguments) for group in self._indices])
+
+    def change(self, function: Callable[..., Learner], *arguments: Tree) -> None:
+        """Replaces each idle learner by `function(learner, *arguments)`, in place."""
+        for group in self._indices:
+            changed = self._call(function, group, arguments, donate_argnums=0)
+            self._latest[group] = Future()
+            self._latest[group].set_result((changed, None))
+
+    def cut_episodes(self, cut: np.ndarray) -> None:
+        self.change(self._programs.cut_episodes, cut)
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -88,11 +104,28 @@ class Learners:
     def _part(self, tree: Tree, group: int) -> Tree:
         return jax.tree.map(lambda x: x[self._groups[group]], tree)
 
-    def _trace(self, program: Program, *arguments: Tree, **options: Any) -> Any:
+    def _jit(self, program: Callable[..., Any], **options: Any) -> Any:
         sharding = jax.sharding.SingleDeviceSharding(self._device)
         mapped = jax.vmap(program) if self._vmapped else program
-        placed = jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
-        return placed.trace(*arguments)
+        return jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
+
+    def _trace(self, program: Program, *arguments: Tree, **options: Any) -> Any:
+        return self._jit(program, **options).trace(*arguments)
+
+    def _trace_learn(self, steps: int, updates: int) -> Any:
+        seeds, envs = self._config.seeds, self._config.envs_per_seed
+        chunk = self._part(self._programs.spec.zeros(seeds, steps // envs, envs), 0)
+        learn = functools.partial(self._programs.learn, updates=updates)
+        return self._trace(learn, self._traced["init"].out_info[0], chunk, donate_argnums=0)
+
+    def _call(
+        self, function: Callable[..., Any], group: int, arguments: Tree, **options: Any
+    ) -> Any:
+        if function not in self._jitted:
+            self._jitted[function] = self._jit(function, **options)
+        return self._jitted[function](
+            self._latest[group].result()[0], *self._part(arguments, group)
+        )
 
     def _advance(self, segment: Segment, previous: Future[Any], chunk: Transition) -> Any:
         learner, report = self._compiled[segment.shape](previous.result()[0], chunk)
@@ -104,6 +137,9 @@ class Learners:
         return result if self._vmapped else jax.block_until_ready(result)
 
     def _gather(self, results: list[Future[tuple[Learner, Report]]]) -> Report:
-        reports = jax.device_get([result.result()[1] for result in results])
-        report = reports[0] if self._vmapped else jax.tree.map(lambda *x: np.stack(x), *reports)
-        return report._replace(policy=jax.device_put(report.policy, backend.host()))
+        report = self._stacked([result.result()[1] for result in results])
+        return report._replace(policy=backend.on_host(report.policy))
+
+    def _stacked(self, by_group: list[Tree]) -> Tree:
+        parts = jax.device_get(by_group)
+        return parts[0] if self._vmapped else jax.tree.map(lambda *x: np.stack(x), *parts)

@@ -2,132 +2,157 @@
 
 import math
 import time
-from collections import Counter, deque
-from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
 
+from coco_jax import trees
 from coco_jax.config import Config
 from coco_jax.errors import RunError
-from coco_jax.reporting.progress import Progress
+from coco_jax.reporting.progress import Progress, say
 from coco_jax.reporting.result import Result
 from coco_jax.reporting.run_folder import RunFolder
 from coco_jax.training.collector import Episode
-from coco_jax.training.evaluation import Evaluation, Evaluator
+from coco_jax.training.evaluation import Evaluation
 from coco_jax.training.programs import Report
 from coco_jax.training.schedule import Segment
+from coco_jax.training.scores import Scores
+from coco_jax.types import Tree
 
 _MAX_EVALUATIONS_WAITING = 2  # Past this the loop waits, so that snapshots cannot pile up.
 _SECONDS_BETWEEN_PLOTS = 60
 
 
 class Monitor:
-    def __init__(
-        self, config: Config, folder: RunFolder, evaluator: Evaluator, began: float
-    ) -> None:
-        self._config, self._folder, self._evaluator, self._began = config, folder, evaluator, began
+    def __init__(self, config: Config, folder: RunFolder, scores: Scores, began: float) -> None:
+        self._config, self._folder, self._scores = config, folder, scores
         self._progress = Progress(config)
-        self._evaluations: deque[Future[Evaluation]] = deque()
-        self._metric_sums: Any = Counter()
-        self._updates = 0
         self._step = 0
-        self._returns: dict[int, float] = {}
-        self._diverged: dict[int, int] = {}
-        self._first_update: tuple[int, float] | None = None  # Its step and its time.
-        self._plotted = -math.inf
+        self._diverged_at = np.full(config.seeds, np.inf)
+        self._metric_sums: dict[str, np.ndarray] = {}
+        self._updates = 0  # In those sums.
+        self._began, self._plotted = began, -math.inf
+        self._timed_steps, self._timed_seconds = 0, 0.0  # The seconds: before this process.
+        self._timed_since: tuple[int, float] | None = None  # This process's first update.
 
     def before_learning(self, segment: Segment) -> None:
-        if segment.updates and self._first_update is None:
-            self._first_update = segment.start, time.perf_counter()
+        if segment.updates and self._timed_since is None:
+            self._timed_since = segment.start, time.perf_counter()
 
     def record(self, segment: Segment, episodes: list[Episode], report: Report) -> None:
         config, self._step = self._config, segment.stop
-        last = segment.stop == config.last_step
-        self._folder.append("episodes", episodes)
-        self._note_diverged(np.asarray(report.finite))
+        self._folder.tables.append("episodes", episodes)
+        if self._timed_since and segment.start >= self._timed_since[0]:
+            self._timed_steps += segment.stop - segment.start
         if report.view and _is_pictured(segment, config):
             self._folder.keep_view(segment.stop, report.view)
         self._updates += segment.updates
         for name, means in report.metrics.items():
-            self._metric_sums[name] += np.asarray(means, np.float64) * segment.updates
-        if self._updates and (last or segment.passes(config.log_every)):
+            total = np.asarray(means, np.float64) * segment.updates
+            self._metric_sums[name] = self._metric_sums.get(name, 0) + total
+        if segment.passes(config.log_every):
             self._write_metrics()
-        if len(self._diverged) == config.seeds:
-            self._write_evaluations(keep_waiting=0)
-            raise RunError(
-                f"Every seed diverged (NaN or infinity) by step {segment.stop:,}. "
-                "Try a lower --learning_rate, and check the task's rewards and observations."
-            )
-        if last or segment.passes(config.eval_every):
-            self._evaluations.append(self._evaluator.submit(report.policy, segment.stop))
+        self._note_diverged(np.asarray(report.finite))
+        if segment.passes(config.eval_every):
+            self._scores.submit(segment.stop, report.policy)
         self._write_evaluations(keep_waiting=_MAX_EVALUATIONS_WAITING)
-        self._progress.show(segment.stop, self._steps_per_second(), self._returns)
 
-    def finish(self) -> None:
+    def finish(self, policy: Tree) -> None:
+        """The last step is always logged and evaluated."""
+        self._write_metrics()
+        self._scores.submit(self._step, policy)
         self._write_evaluations(keep_waiting=0)
-        self._progress.show(self._step, self._steps_per_second(), self._returns)
 
-    def close(self, status: str) -> Result:
-        """Writes the summary and the curves as they stand, however the run ended."""
-        self._progress.close()
-        result = self._summarise(status)
-        self._folder.plot(last=True)
-        return result
-
-    def _note_diverged(self, finite: np.ndarray) -> None:
-        for seed in (self._config.seed_numbers[index] for index in np.flatnonzero(~finite)):
-            if seed not in self._diverged:
-                self._diverged[seed] = self._step
-                self._progress.say(
-                    f"Seed {seed} diverged (NaN or infinity) by step {self._step:,}."
-                )
-
-    def _write_metrics(self) -> None:
-        means = [sums / self._updates for _, sums in sorted(self._metric_sums.items())]
-        rows = zip(self._config.seed_numbers, np.array(means, np.float32).T, strict=True)
-        self._folder.append("metrics", [(seed, self._step, *values) for seed, values in rows])
-        self._metric_sums, self._updates = Counter(), 0
-
-    def _write_evaluations(self, keep_waiting: int) -> None:
-        waiting = self._evaluations
-        while waiting and (len(waiting) > keep_waiting or waiting[0].done()):
-            step, returns, lengths = waiting.popleft().result()
-            rows = []
-            for seed, its, length in zip(self._config.seed_numbers, returns, lengths, strict=True):
-                lost = self._diverged.get(seed, math.inf) <= step
-                scores = [math.nan] * 3 if lost else [its.mean(), its.std(), length.mean()]
-                rows.append((seed, step, *scores))
-                self._returns[seed] = float(scores[0])
-            self._folder.append("eval", rows)
-            if lengths.max() == self._config.eval_horizon:
-                cut = f"--eval_horizon={self._config.eval_horizon}"
-                self._progress.say(f"Evaluation at step {step:,} cut an episode off at {cut}.")
-            now = time.perf_counter()
-            self._folder.append("timing", [(step, round(now - self._began, 3))])
-            self._summarise("running")
-            if step < self._config.last_step and now - self._plotted > _SECONDS_BETWEEN_PLOTS:
-                self._folder.plot(last=False)
-                self._plotted = now
-
-    def _steps_per_second(self) -> float | None:
-        if self._first_update is None or self._step <= self._first_update[0]:
-            return None
-        step, when = self._first_update
-        return (self._step - step) * self._config.seeds / (time.perf_counter() - when)
-
-    def _summarise(self, status: str) -> Result:
+    def summarise(self, status: str) -> Result:
+        seeds, diverged = self._config.seed_numbers, np.isfinite(self._diverged_at)
         result = Result(
             folder=self._folder.path,
             status=status,
             steps=self._step,
             steps_per_second=self._steps_per_second(),
             wall_seconds=time.perf_counter() - self._began,
-            final_returns=self._returns | dict.fromkeys(self._diverged, math.nan),
-            diverged_seeds=dict(self._diverged),
+            final_returns=dict(zip(seeds, self._latest_returns(), strict=False)),
+            diverged_seeds={seeds[i]: int(self._diverged_at[i]) for i in np.flatnonzero(diverged)},
         )
         self._folder.write_summary(result)
         return result
+
+    def close(self, status: str) -> Result:
+        """Writes the summary and the pictures as they stand, however the run ended."""
+        self._progress.close()
+        result = self.summarise(status)
+        self._folder.plot(self._scores.steps, self._scores.returns, last=status != "interrupted")
+        return result
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "scores": self._scores.state(),
+            "diverged_at": self._diverged_at,
+            "metric_sums": self._metric_sums,
+            "updates": self._updates,
+            "timed_steps": self._timed_steps,
+            "timed_seconds": self._seconds_timed(),
+            "wall_seconds": time.perf_counter() - self._began,
+        }
+
+    def restore(self, step: int, saved: dict[str, np.ndarray], example_policy: Tree) -> None:
+        self._step, self._diverged_at = step, np.array(saved["diverged_at"])
+        self._metric_sums, self._updates = trees.under("metric_sums", saved), int(saved["updates"])
+        self._timed_steps = int(saved["timed_steps"])
+        self._timed_seconds = float(saved["timed_seconds"])
+        self._began -= float(saved["wall_seconds"])
+        self._scores.restore(trees.under("scores", saved), example_policy)
+        self._folder.write_policies(self._scores.kept)
+
+    def _note_diverged(self, finite: np.ndarray) -> None:
+        for index in np.flatnonzero(~finite & np.isinf(self._diverged_at)):
+            self._diverged_at[index] = self._step
+            seed = self._config.seed_numbers[index]
+            say(f"Seed {seed} diverged (NaN or infinity) by step {self._step:,}.")
+        if np.isfinite(self._diverged_at).all():
+            self._write_metrics()
+            self._write_evaluations(keep_waiting=0)
+            raise RunError(
+                f"Every seed diverged (NaN or infinity) by step {self._step:,}. "
+                "Try a lower --learning_rate, and check the task's rewards and observations."
+            )
+
+    def _write_metrics(self) -> None:
+        if self._updates:
+            means = [sums / self._updates for _, sums in sorted(self._metric_sums.items())]
+            rows = zip(self._config.seed_numbers, np.array(means, np.float32).T, strict=True)
+            self._folder.tables.append("metrics", [(seed, self._step, *x) for seed, x in rows])
+            self._metric_sums, self._updates = {}, 0
+
+    def _write_evaluations(self, keep_waiting: int) -> None:
+        for evaluation in self._scores.gather(keep_waiting, self._diverged_at):
+            self._write_evaluation(evaluation)
+        self._progress.show(self._step, self._steps_per_second(), self._latest_returns())
+
+    def _write_evaluation(self, evaluation: Evaluation) -> None:
+        config, (step, returns, lengths), now = self._config, evaluation, time.perf_counter()
+        columns = config.seed_numbers, returns.mean(1), returns.std(1), lengths.mean(1)
+        self._folder.tables.append("eval", [(s, step, *x) for s, *x in zip(*columns, strict=True)])
+        self._folder.tables.append("timing", [(step, round(now - self._began, 3))])
+        self._folder.write_policies(self._scores.kept)
+        self.summarise("running")
+        if (lengths == config.eval_horizon).any():
+            say(f"At step {step:,}, --eval_horizon cut an evaluation episode short.")
+        if step < config.last_step and now - self._plotted > _SECONDS_BETWEEN_PLOTS:
+            self._folder.plot(self._scores.steps, self._scores.returns, last=False)
+            self._plotted = now
+
+    def _latest_returns(self) -> list[float]:
+        latest = self._scores.returns[-1:]
+        return np.where(np.isfinite(self._diverged_at), np.nan, latest).ravel().tolist()
+
+    def _seconds_timed(self) -> float:
+        now = time.perf_counter()
+        return self._timed_seconds + (now - self._timed_since[1] if self._timed_since else 0)
+
+    def _steps_per_second(self) -> float | None:
+        steps = self._timed_steps * self._config.seeds
+        return steps / self._seconds_timed() if steps else None
 
 
 def _is_pictured(segment: Segment, config: Config) -> bool:

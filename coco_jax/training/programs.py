@@ -1,10 +1,12 @@
 """What one seed computes on the device, as pure functions that are ready for jit and vmap."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from coco_jax import agents
 from coco_jax.config import Config
@@ -33,6 +35,11 @@ class Programs:
     config: Config
     spec: Spec
 
+    @functools.cached_property
+    def shapes(self) -> tuple[Learner, Report]:
+        numbers = jax.tree.map(np.float32, self.config.numbers())
+        return jax.eval_shape(self.init, numbers, np.zeros(2, np.uint32))
+
     def init(self, numbers: dict[str, Array], key: Key) -> tuple[Learner, Report]:
         key, init_key = jax.random.split(key)
         agent = self._agent(numbers)
@@ -49,6 +56,9 @@ class Programs:
         key = jax.random.split(learner.key, 3)[2]  # `learn` takes the first two, rounds or not.
         state, view = self._agent(learner.numbers).round(learner.state, key)
         return learner._replace(state=state), view
+
+    def cut_episodes(self, learner: Learner, cut: Array) -> Learner:
+        return learner._replace(state=self._agent(learner.numbers).cut_episodes(learner.state, cut))
 
     def _agent(self, numbers: dict[str, Array]) -> agents.Agent:
         return agents.build(dataclasses.replace(self.config, **numbers), self.spec)  # type: ignore[arg-type]

@@ -31,22 +31,25 @@ class Segment(NamedTuple):
 class Schedule:
     def __init__(self, config: Config) -> None:
         envs = config.envs_per_seed
-        self.last_step = config.last_step
         self._round_period = period = config.round_period
         wait = config.random_steps if config.update_after is None else config.update_after
         if period:  # Updates follow a round.
             wait = max(-(-wait // period), 1) * period
-        self.first_update, self._first_chosen = (
-            min(config.ticks(steps) * envs, self.last_step) for steps in (wait, config.random_steps)
-        )
-        self.lag = 0 if config.chunk == 1 else 1  # Chunks by which the acting policy trails.
+        self._first_update = config.ticks(wait) * envs
+        self._first_chosen = config.ticks(config.random_steps) * envs
         self._rate = Fraction(config.updates_per_step).limit_denominator(1_000)
-        edges = sorted({0, self.first_update, self._first_chosen, self.last_step})
+        self.lag = 0 if config.chunk == 1 else 1  # Chunks by which the acting policy trails.
+        turns = (0, self._first_update, self._first_chosen, config.last_step)
+        edges = sorted({min(edge, config.last_step) for edge in turns})
         length = config.chunk_ticks * envs
         self._phases = [range(start, stop, length) for start, stop in itertools.pairwise(edges)]
 
-    def __iter__(self) -> Iterator[Segment]:
-        return (self._segment(phase, start) for phase in self._phases for start in phase)
+    def after(self, step: int) -> Iterator[Segment]:
+        """The segments from `step` on. One that a shorter run ended within is begun there."""
+        for phase in self._phases:
+            if step < phase.stop:
+                for start in phase[max(step - phase.start, 0) // phase.step :]:
+                    yield self._segment(phase, start, step)
 
     def shapes(self) -> set[tuple[int, int]]:
         """The shapes of all segments. Within a phase they repeat, but for the last."""
@@ -56,13 +59,13 @@ class Schedule:
             for start in (*phase[: self._rate.denominator], phase[-1])
         }
 
-    def _segment(self, phase: range, start: int) -> Segment:
-        stop = min(start + phase.step, phase.stop)
+    def _segment(self, phase: range, start: int, done: int = 0) -> Segment:
+        start, stop = max(start, done), min(start + phase.step, phase.stop)
         updates = self._updates_by(stop) - self._updates_by(start)
         segment = Segment(start, stop, random=start < self._first_chosen, updates=updates)
-        if self._round_period and stop >= self.first_update:
+        if self._round_period and stop >= self._first_update:
             return segment._replace(ends_round=segment.passes(self._round_period))
         return segment
 
     def _updates_by(self, step: int) -> int:
-        return math.floor(max(step - self.first_update, 0) * self._rate)
+        return math.floor(max(step - self._first_update, 0) * self._rate)

@@ -11,6 +11,7 @@ class Role(enum.IntEnum):
     ACTING = 1
     TRAINING_ENVS = 2
     EVALUATION_ENVS = 3
+    AFTERWARDS = 4  # Episodes that had no say in which policy is a seed's best.
 
 
 def stream(seed: int, role: Role, step: int = 0) -> np.random.SeedSequence:

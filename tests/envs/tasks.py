@@ -24,7 +24,7 @@ class Counter(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.obs[:2] = 0 if seed is not None else self.obs[0] + 1, 0
+        self.obs[:2] = self.obs[0] + 1, 0
         self.obs[2:] = self.np_random.random(4)
         return self.obs, {"odd": "text"}
 
@@ -48,7 +48,8 @@ class Nested(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         self.observation_space.seed(seed)
-        return self.observation_space.sample(), {}
+        Nested.latest = self.observation_space.sample()
+        return Nested.latest, {}
 
     def step(self, action):
         return self.observation_space.sample(), float(action), False, True, {}

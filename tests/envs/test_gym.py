@@ -44,10 +44,11 @@ def test_a_time_limit_is_no_termination():
 
 
 def test_nested_observations_flatten_as_gymnasium_flattens_them():
-    with made(Nested, count=1) as one:
+    with made(Nested, count=1, subprocesses=False) as one:
         for seed in range(10):
-            expected = spaces.flatten(Nested.observation_space, Nested().reset(seed=seed)[0])
-            np.testing.assert_array_equal(one.reset([seed])[0], expected.astype(np.float32))
+            (flat,) = one.reset([seed])
+            expected = spaces.flatten(Nested.observation_space, Nested.latest)
+            np.testing.assert_array_equal(flat, expected.astype(np.float32))
 
 
 def test_nested_observations_and_one_step_episodes_train(train):

@@ -52,7 +52,7 @@ def test_stepping_some_environments_gives_what_stepping_all_gives():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_actions_reach_both_bounds_of_each_dimension_and_pass_neither(dtype):
     low, high = np.array([-0.1, 2, -7], dtype), np.array([0.7, 3, -7], dtype)
-    mapping = Actions("Task", Box(low, high, dtype=dtype))
+    mapping = Actions.of("Task", Box(low, high, dtype=dtype))
     mapped = mapping.to_task(np.array([[-1.0] * 3, [1] * 3, [-9] * 3, [9] * 3, [0] * 3]))
     assert mapped.dtype == dtype
     np.testing.assert_array_equal(mapped[:4], [low, high, low, high])

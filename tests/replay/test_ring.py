@@ -31,15 +31,15 @@ def test_samples_written_slots_only_and_uniformly():
     assert stats.chisquare(np.bincount(drawn.astype(int))).pvalue > 0.01
 
 
-def test_no_counter_grows_with_the_steps_taken():
-    state = ring.init(jnp.int32(0), 10)
+def test_counters_survive_more_rows_than_32_bits_hold():
+    state = ring.init(jnp.int32(0), 10)._replace(added=jnp.uint32(2**32 - 5))
     for _ in range(30):
         state = add(state, jnp.arange(7))
-    assert (state.newest, state.size) == (9, 10)
+    assert (state.newest, state.size, state.added) == (9, 10, 205)
 
 
 def test_positions_in_the_largest_ring_do_not_overflow():
-    largest = ring.Ring(np.broadcast_to(0, 2**30), jnp.int32(2**30 - 1), jnp.int32(2**30))
+    largest = ring.Ring(np.broadcast_to(0, 2**30), jnp.int32(2**30 - 1), jnp.int32(2**30), 0)
     slots, stored = ring.slots_at(largest, jnp.array([0, 2**30 - 1, 2**30]))
     assert slots[:2].tolist() == [2**30 - 1, 0]
     assert stored.tolist() == [True, True, False]

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from coco_jax import RunError, envs
+from coco_jax import RunError, UsageError, envs, load_policy
 from tests.helpers import table
 from tests.probes import Probe
 
@@ -88,6 +88,9 @@ def test_a_diverged_seed_stays_visible_and_disturbs_no_other(train_on):
     assert result.diverged_seeds == {1: 150}
     assert result.final_returns[0] == sound.final_returns[0]
     assert json.loads((result.folder / "summary.json").read_text())["final_returns"]["1"] is None
+    with pytest.raises(UsageError, match="Seed 1 had diverged"):
+        load_policy(result.folder, 1)
+    assert load_policy(result.folder, 1, "best").step == 100
     assert "diverged by 150" in result.table() and "mean         nan" in result.table()
     assert table(result.folder, "eval").query("seed == 1 and step > 150")["return"].isna().all()
 

@@ -16,7 +16,7 @@ from tests.helpers import tiny
 
 def test_a_schedule_by_hand():
     schedule = Schedule(tiny(steps=180, random_steps=70, updates_per_step=0.5))
-    assert [segment[:4] for segment in schedule] == [
+    assert [segment[:4] for segment in schedule.after(0)] == [
         (0, 50, True, 0),
         (50, 70, True, 0),
         (70, 120, False, 25),
@@ -35,7 +35,7 @@ def test_a_schedule_by_hand():
 )
 def test_segments_cover_the_run_and_make_the_updates_asked_for(rate, **sizes):
     schedule, envs = Schedule(tiny(updates_per_step=rate, **sizes)), sizes["envs_per_seed"]
-    segments = list(schedule)
+    segments = list(schedule.after(0))
     assert [s.start for s in segments] == [0] + [s.stop for s in segments[:-1]]
     assert 0 <= segments[-1].stop - sizes["steps"] < envs
     learning = sum(s.stop - s.start for s in segments if not s.random)
@@ -76,7 +76,7 @@ def test_the_acting_policy_lags_by_a_fixed_count(train, monkeypatch, chunk, expe
 
 
 def test_acre_updates_after_its_first_round_while_it_still_acts_at_random():
-    segments = list(Schedule(preset("acre", steps=12_000)))
+    segments = list(Schedule(preset("acre", steps=12_000)).after(0))
     assert [s.stop for s in segments if s.ends_round] == list(range(1_000, 12_001, 1_000))
     assert next(s.start for s in segments if s.updates) == 1_000
     assert next(s.start for s in segments if not s.random) == 10_000

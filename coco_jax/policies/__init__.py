@@ -1,0 +1,1 @@
+"""Trained policies: loading, evaluating, filming and exporting them."""

@@ -1,0 +1,128 @@
+"""What a run needs of the device's memory, the host's memory and the disk, before it starts."""
+
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from coco_jax import trees
+from coco_jax.config import Config
+from coco_jax.errors import UsageError
+from coco_jax.reporting.run_folder import RunFolder
+from coco_jax.training import backend
+from coco_jax.training.checkpoints import manager, rows
+from coco_jax.training.learners import is_vmapped
+from coco_jax.training.programs import Learner, Report
+from coco_jax.types import Spec
+
+_ENV_BYTES = 2**20  # Allowed for each environment. What a user's own takes is not known.
+_COMPILER_BYTES = 2**29
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+class Need(NamedTuple):
+    resource: str
+    per_seed: float
+    fixed: float
+    available: float
+
+
+class Plan(NamedTuple):
+    config: Config
+    device: str
+    folder: Path
+    needs: list[Need]
+
+    def check(self) -> None:
+        """Refuses a run that cannot fit, and says how many seeds would."""
+        seeds = self.config.seeds
+        tightest = min(self.needs, key=lambda x: (x.available - x.fixed) / x.per_seed)
+        resource, per_seed, fixed, available = tightest
+        fitting = int((available - fixed) // per_seed)
+        if fitting < seeds:
+            remedy = (
+                f"--seeds={fitting} would fit; or lower" if fitting > 0 else "No seed fits: lower"
+            )
+            raise UsageError(
+                f"This run needs {_gb(fixed + seeds * per_seed)} of {resource}, and "
+                f"{_gb(available)} is free. {remedy} --buffer_size, --batch_size or --hidden."
+            )
+
+    def table(self) -> str:
+        lines = [f"--{name}={value}" for name, value in vars(self.config).items()]
+        lines += [f"\nDevice: {self.device}", f"Folder: {self.folder}", ""]
+        lines.append(f"{'':<14}{'needed':>12}{'free':>12}")
+        for resource, per_seed, fixed, available in self.needs:
+            needed = _gb(fixed + self.config.seeds * per_seed)
+            lines.append(f"{resource:<14}{needed:>12}{_gb(available):>12}")
+        return "\n".join(lines)
+
+
+def make(
+    config: Config, spec: Spec, shapes: tuple[Learner, Report], device: Any, folder: RunFolder
+) -> Plan:
+    learner, policy = shapes[0], trees.size_in_bytes(shapes[1].policy)
+    state, small = trees.size_in_bytes(learner), trees.size_in_bytes(rows.without_rows(learner))
+
+    def stored_rows(steps: int) -> float:
+        rings = rows.rings(learner).values()
+        return sum(trees.size_in_bytes(x.rows) * min(steps / x.capacity, 1) for x in rings)
+
+    host: float = (config.envs_per_seed + config.eval_episodes) * _ENV_BYTES + 10 * policy
+    host += 4 * trees.size_in_bytes(spec.zeros()) * config.chunk_ticks * config.envs_per_seed
+    disk = 4.0 * policy + 50 * config.last_step / min(config.log_every, config.eval_every)
+    if config.checkpoints:
+        piece = stored_rows(min(manager.most_steps_between(config, learner), config.last_step))
+        host += 2 * small + 2 * piece
+        spare = manager.KEPT * piece * (config.last_step > config.buffer_size)
+        disk += stored_rows(config.last_step) + spare + (manager.KEPT + 1) * (small + 6 * policy)
+
+    work = _working_bytes(config, spec) + 2 * small
+    if is_vmapped(device):
+        room = (device.memory_stats() or {}).get("bytes_limit") or free_host_bytes()
+        needs = [
+            Need("device memory", state + work, 0, room),
+            Need("host memory", host, _COMPILER_BYTES, free_host_bytes()),
+        ]
+    else:
+        fixed = _COMPILER_BYTES + work * min(config.seeds, backend.cores())
+        needs = [Need("host memory", state + host, fixed, free_host_bytes())]
+    needs.append(Need("disk", disk, 0, _free_disk_bytes(folder)))
+    return Plan(config, backend.describe(device), folder.path, needs)
+
+
+def free_host_bytes() -> float:
+    """What the machine has free, within the limit of a container or a cluster's job."""
+    limits, groups = [], Path("/proc/self/cgroup")
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        for level in (Path(group), *Path(group).parents):
+            for name in ("memory.max", "memory.limit_in_bytes"):
+                file = _CGROUPS / controllers / level.relative_to("/") / name
+                if file.exists() and (limit := file.read_text().strip()).isdecimal():
+                    limits.append(int(limit) - psutil.Process().memory_info().rss)
+    return min([psutil.virtual_memory().available, *limits])
+
+
+def _working_bytes(config: Config, spec: Spec) -> float:
+    """A generous estimate of one seed's temporary arrays: activations and random numbers."""
+    width = spec.obs_size + spec.action_size
+    updates = config.chunk_ticks * config.envs_per_seed * config.updates_per_step
+    per_sample = 16 * (sum(config.hidden) + width) + updates * (8 * spec.action_size + 8)
+    in_round = config.novelty_sample * (12 * width + 8 * config.mixture_components)
+    in_round += config.round_every * 8 * sum(config.hidden)
+    return 4 * max(config.batch_size * per_sample, in_round if config.novelty else 0)
+
+
+def _free_disk_bytes(folder: RunFolder) -> float:
+    """With what this run's checkpoints take already, since the plan counts them too."""
+    existing = next(
+        path for path in (folder.path, *folder.path.absolute().parents) if path.exists()
+    )
+    taken = sum(file.stat().st_size for file in folder.checkpoints.rglob("*") if file.is_file())
+    return shutil.disk_usage(existing).free + taken
+
+
+def _gb(size: float) -> str:
+    return f"{size / 1e9:,.2f} GB"
