@@ -46,9 +46,12 @@ class Learners:
         arguments = self._part(self._init_arguments(), 0)
         self._traced: dict[Any, Any] = {"init": self._trace(programs.init, *arguments)}
         learner, _ = self._traced["init"].out_info
-        self._traced |= {shape: self._trace_learn(*shape) for shape in Schedule(config).shapes()}
-        reports = [traced.out_info[1] for traced in self._traced.values()]
-        self.metric_names = sorted({name for report in reports for name in report.metrics})
+        shapes = Schedule(config).shapes()
+        self._traced |= {shape: self._trace_learn(*shape) for shape in shapes}
+        # A run that ends before its first update may be extended, and so needs the same columns.
+        steps, updates = max(shapes, key=lambda shape: shape[1])
+        learning = self._traced[steps, updates] if updates else self._trace_learn(steps, 1)
+        self.metric_names = sorted(learning.out_info[1].metrics)
         if config.round_period:
             self._traced["round"] = self._trace(programs.round, learner, donate_argnums=0)
 
