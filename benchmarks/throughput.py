@@ -50,15 +50,15 @@ def main(arguments: Sequence[str]) -> None:
     if sac.steps <= sac.random_steps:
         raise UsageError("Nothing to time: steps must be above random_steps.")
     flops = limit.update_flops(sac, envs.find(sac).spec) * sac.updates_per_step
-    device = _in_own_process(_describe_device, sac.device)
+    device = in_own_process(_describe_device, sac.device)
 
     contenders: dict[str, Callable[[], float]] = {}
     on_cpu = device.startswith("CPU")
     if on_cpu:
-        contenders[_LIMIT] = lambda: _in_own_process(limit.matmul_flops_per_second) / flops
+        contenders[_LIMIT] = lambda: in_own_process(limit.matmul_flops_per_second) / flops
     for algo, config in ours.items():
         name = f"coco-jax {algo}, {config.seeds} seeds"
-        contenders[name] = functools.partial(_in_own_process, steps_per_second, config)
+        contenders[name] = functools.partial(in_own_process, steps_per_second, config)
     contenders |= _peers(options["peers"], sac, on_cpu)
 
     rounds = [{name: measure() for name, measure in contenders.items()} for _ in range(repeats)]
@@ -104,7 +104,7 @@ def _peers(peers: str, config: Config, on_cpu: bool) -> dict[str, Callable[[], f
     }
 
 
-def _in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """Calls `function` in a fresh process, which gives the device back when it is done."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
