@@ -111,7 +111,7 @@ def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _describe_device(wanted: str) -> str:
-    return backend.describe(backend.find_device(wanted))
+    return backend.describe(backend.find_devices(wanted))
 
 
 def steps_per_second(config: Config) -> float:

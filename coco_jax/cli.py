@@ -4,11 +4,18 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
+
+import jax
 
 import coco_jax
-from coco_jax import flags
+from coco_jax import flags, studies
+from coco_jax.comparison import report
 from coco_jax.errors import RunError, UsageError, unknown
 from coco_jax.policies import commands
+from coco_jax.studies import division, hosts
+
+_HOSTS = ("coordinator", "hosts", "host")
 
 
 def wants_help(arguments: Sequence[str]) -> bool:
@@ -20,18 +27,36 @@ def train(arguments: Sequence[str]) -> None:
     if wants_help(arguments):
         print(train.__doc__, flags.settings_help(full="--helpfull" in arguments), sep="\n")
         return
-    settings = flags.parse_settings(arguments, switches=["dry_run"])
-    dry_run, config = settings.pop("dry_run", False), coco_jax.preset(**settings)
-    if dry_run:
-        plan = coco_jax.plan(config)
+    settings = flags.parse_settings(arguments, _HOSTS, switches=["dry_run", "distributed"])
+    dry_run, distributed = settings.pop("dry_run", False), _join_hosts(settings)
+    if distributed or division.is_study(settings):
+        if dry_run:
+            print(studies.run.describe(**settings))
+        elif (study := coco_jax.study(**settings)) and jax.process_index() == 0:
+            print(study.table())
+    elif dry_run:
+        plan = coco_jax.plan(coco_jax.preset(**settings))
         print(plan.table())
         plan.check()
     else:
-        print(coco_jax.train(config).table())
+        print(coco_jax.train(coco_jax.preset(**settings)).table())
+
+
+def _join_hosts(settings: dict[str, Any]) -> bool:
+    """Takes the flags of several hosts out of `settings`, and joins them if there were any."""
+    given = {name: settings.pop(name) for name in _HOSTS if name in settings}
+    if not (settings.pop("distributed", False) or given):
+        return False
+    count = flags.count("hosts", given["hosts"]) if "hosts" in given else None
+    index = flags.count("host", given["host"], low=0) if "host" in given else None
+    division.programs(settings)  # A mistake should not wait for the other hosts.
+    hosts.join(given.get("coordinator"), count, index)
+    return True
 
 
 COMMANDS = {
     "train": train,
+    "report": report.command,
     "evaluate": commands.evaluate,
     "render": commands.render,
     "export": commands.export,

@@ -1,10 +1,13 @@
 """Every setting of a run. Each field is also a flag of the same name."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 Part: TypeAlias = str | Callable[..., Any]  # A built-in name, "module:function", or the function.
+Grid: TypeAlias = dict[str, tuple[Any, ...]]  # Settings, each with the values to try.
 
 RUN, SPEED, AGENT, COCO, ACRE = "Run", "Speed", "Actor and critics", "CoCo", "ACRE"
 
@@ -29,6 +32,34 @@ def _number(group: str, default: float | None, help: str, **limits: Any) -> Any:
     return _setting(group, default, help, traced=True, **limits)
 
 
+class Member(NamedTuple):
+    """One learner of a run: a seed, at a point of the run's grid."""
+
+    seed: int
+    point: dict[str, float]
+
+    @property
+    def name(self) -> int | str:
+        return spelled(self.point | {"seed": self.seed}) if self.point else self.seed
+
+
+def points(grid: Mapping[str, Sequence[Any]] | None) -> list[dict[str, Any]]:
+    """Every combination of a grid's values. No grid has one point, the empty one."""
+    grid = grid or {}
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def spelled(settings: Mapping[str, Any]) -> str:
+    """Settings as they are typed: `gamma=0.99 hidden=64,64`."""
+
+    def one(value: Any) -> str:
+        if isinstance(value, tuple | list):
+            return ",".join(map(one, value)) or "none"
+        return str(getattr(value, "__name__", value))
+
+    return " ".join(f"{name}={one(value)}" for name, value in settings.items())
+
+
 _OF_PRESET = dataclasses.MISSING
 _MAX_ROWS = 2**30  # Positions in a ring, and sums of two of them, fit an int32.
 
@@ -42,6 +73,7 @@ class Config:
     env_kwargs: dict[str, Any] | None = _setting(RUN, None, 'its arguments, as in {"g": 9.8}')
     seeds: int = _setting(RUN, 1, "how many seeds train at once", low=1, high=100_000)
     first_seed: int = _setting(RUN, 0, "the first seed's number", low=0)
+    grid: Grid | None = _setting(RUN, None, "name=v1,v2: values to cross with seeds; repeatable")
     steps: int = _setting(RUN, 1_000_000, "environment steps per seed", low=1)
     random_steps: int = _setting(RUN, 10_000, "how many of them act at random", low=0)
     update_after: int | None = _setting(RUN, None, "when updates start; None: random_steps", low=0)
@@ -52,6 +84,9 @@ class Config:
     out: str | None = _setting(RUN, None, "the run folder; None: runs/<algo>-<env>-<hash>")
     checkpoints: bool = _setting(RUN, True, "save, so that the run can go on later")
     checkpoint_every: int | None = _setting(RUN, None, "in steps; None: every 2 minutes", low=1)
+    name: str | None = _setting(RUN, None, "what reports and wandb call it; None: the algorithm")
+    wandb: Literal["disabled", "offline", "online"] = _setting(RUN, "disabled", "log to wandb")
+    wandb_project: str | None = _setting(RUN, None, "None: WANDB_PROJECT, or else coco-jax")
 
     device: Literal["auto", "cpu", "gpu", "tpu"] = _setting(SPEED, "auto", "where to learn")
     chunk: int = _setting(SPEED, 50, "steps collected at a time; 1 alternates strictly", low=1)
@@ -114,6 +149,16 @@ class Config:
         return range(self.first_seed, self.first_seed + self.seeds)
 
     @property
+    def members(self) -> list[Member]:
+        """The run's learners: all the seeds, for each point of the grid in turn."""
+        return [Member(seed, point) for point in points(self.grid) for seed in self.seed_numbers]
+
+    @property
+    def size(self) -> int:
+        """How many members there are."""
+        return self.seeds * math.prod(map(len, (self.grid or {}).values()))
+
+    @property
     def chunk_ticks(self) -> int:
         """A chunk's length in ticks. In one tick, each environment takes one step."""
         return self.ticks(self.chunk)
@@ -139,10 +184,16 @@ class Config:
         """
         return min(buffer_size, 1 << (self.last_step - 1).bit_length())
 
-    def numbers(self) -> dict[str, float]:
-        """The traced settings that have a value."""
+    def numbers(self, point: Mapping[str, float]) -> dict[str, float]:
+        """The traced settings that have a value, at a point of the grid."""
         traced = {name: getattr(self, name) for name, about in ABOUT.items() if about.traced}
-        return {name: value for name, value in traced.items() if value is not None}
+        return {name: value for name, value in {**traced, **point}.items() if value is not None}
 
 
 ABOUT: dict[str, About] = {f.name: f.metadata["about"] for f in dataclasses.fields(Config)}
+
+# These say where, how fast and for how long. A run may go on under other values.
+FREE = {"out", "steps", "device", "deterministic", "subprocesses", "checkpoint_every"}
+FREE |= {"name", "wandb", "wandb_project"}
+# Runs that differ in no more than these are seeds of one method, on one task.
+INCIDENTAL = FREE | {"seeds", "first_seed", "grid", "log_every", "checkpoints"}

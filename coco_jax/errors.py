@@ -13,6 +13,10 @@ class RunError(RuntimeError):
     """A run that started and cannot go on."""
 
 
+class DivergedError(RunError):
+    """A run all of whose seeds have turned NaN."""
+
+
 def describe(error: BaseException) -> str:
     """An error from other people's code in one line, with the place that raised it."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith(".py")]

@@ -14,6 +14,7 @@ from coco_jax.config import ABOUT, RUN, SPEED, About, Config
 from coco_jax.errors import UsageError, unknown
 
 _TYPES = typing.get_type_hints(Config)
+_REPEATABLE = ("grid", "target")
 
 
 def parse(
@@ -22,10 +23,14 @@ def parse(
     switches: Iterable[str] = (),
     positional: str | None = None,
 ) -> dict[str, Any]:
-    """The flags that were given, as text. A flag given twice has its last value."""
+    """The flags that were given, as text. One given twice has its last value, unless it repeats.
+
+    A `positional` whose name ends in `...` takes a list of arguments.
+    """
     known = flags.FlagValues()  # Not absl's global set, which belongs to the user's program.
     for name in values:
-        flags.DEFINE_string(name, None, name, flag_values=known)
+        define: Any = flags.DEFINE_multi_string if name in _REPEATABLE else flags.DEFINE_string
+        define(name, None, name, flag_values=known)
     for name in switches:
         flags.DEFINE_bool(name, None, name, flag_values=known)
     try:
@@ -38,7 +43,7 @@ def parse(
     if positional:
         if not rest:
             raise UsageError(f"The argument {positional} is missing. See --help.")
-        given[positional] = rest.pop(0)
+        given[positional], rest = (rest, []) if positional.endswith("...") else (rest[0], rest[1:])
     if rest:
         raise UsageError(f"Unexpected argument {rest[0]!r}. Write each flag as --name=value.")
     return given
@@ -74,6 +79,7 @@ def settings_help(full: bool) -> str:
         lines.append(
             "\n--dry_run prints the settings, device, memory and disk, and trains nothing."
         )
+        lines.append("--distributed shares the seeds among a cluster job's hosts.")
         lines.append("--helpfull adds the algorithms' settings: --learning_rate, --gamma, ...")
     return "\n".join(lines)
 

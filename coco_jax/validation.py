@@ -16,10 +16,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from coco_jax.config import ABOUT, About, Config, Part
+from coco_jax.config import ABOUT, INCIDENTAL, About, Config, Grid, Part, spelled
 from coco_jax.errors import UsageError, unknown
 
 MAX_UPDATES_PER_CHUNK = 10_000  # A chunk's random numbers are all drawn at once.
+MAX_POINTS = 10_000
 
 _TYPES = typing.get_type_hints(Config)
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
@@ -39,6 +40,8 @@ def checked(config: Config) -> Config:
     if not isinstance(config, Config):
         raise UsageError(f"Expected the settings that coco_jax.preset returns, not {config!r}.")
     config = dataclasses.replace(config, **parse(vars(config)))
+    for name in (config.grid or {}).keys() - traced_part(config.grid).keys():
+        raise UsageError(f"A grid over {name} takes several runs. Pass it to coco_jax.study.")
     chunk_steps = config.chunk_ticks * config.envs_per_seed
     if config.buffer_size < chunk_steps:
         raise UsageError(
@@ -53,11 +56,54 @@ def checked(config: Config) -> Config:
     return config
 
 
+def traced_part(grid: Grid | None) -> Grid:
+    """The settings of `grid` that can vary within one compiled program."""
+    return {name: x for name, x in (grid or {}).items() if ABOUT[name].traced and None not in x}
+
+
+def listed(value: Any) -> list[Any]:
+    """The items of a sequence, or of text like `a,b` or `[64,64],[256]`, or the one value."""
+    if not isinstance(value, str):
+        several = isinstance(value, Iterable) and not isinstance(value, Mapping)
+        return list(value) if several else [value]
+    items, depth = [""], 0
+    for character in value:
+        depth += (character in "[({") - (character in "])}")
+        if character == "," and not depth:
+            items.append("")
+        else:
+            items[-1] += character
+    return [item.strip() for item in items if item.strip()]
+
+
+def _grid(value: Any) -> Grid | None:
+    """A mapping, or `name=v1,v2` once or several times. Its settings are put in a fixed order."""
+    texts = [value] if isinstance(value, str) else listed(value)
+    typed = (str(text).partition("=")[::2] for text in texts)
+    grid: Grid = {}
+    for name, given in value.items() if isinstance(value, Mapping) else typed:
+        if name not in ABOUT:
+            raise unknown("setting in the grid:", str(name), ABOUT)
+        if name in INCIDENTAL:
+            raise UsageError(f"A grid cannot vary {name}: it does not change what is learned.")
+        if name in grid:
+            raise UsageError(f"The grid has {name} twice. List its values once: {name}=v1,v2.")
+        values = tuple(_convert(name, item, _TYPES[name]) for item in listed(given))
+        if not values or len({spelled({name: x}) for x in values}) < len(values):
+            raise UsageError(f"The grid needs distinct values for {name}, as in {name}=v1,v2.")
+        grid[name] = values
+    if math.prod(map(len, grid.values())) > MAX_POINTS:
+        raise UsageError(f"The grid passes the limit of {MAX_POINTS:,} combinations.")
+    return {name: grid[name] for name in ABOUT if name in grid} or None
+
+
 def _convert(name: str, value: Any, kind: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if NoneType in arguments:
         others = functools.reduce(operator.or_, (x for x in arguments if x is not NoneType))
         return None if str(value).lower() == "none" else _convert(name, value, others)
+    if kind == Grid:
+        return _grid(value)
     if origin is dict:
         return _keywords(name, value)
     if origin is tuple:

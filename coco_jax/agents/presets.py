@@ -5,7 +5,7 @@ from typing import Any
 
 from coco_jax import validation
 from coco_jax.config import Config
-from coco_jax.errors import unknown
+from coco_jax.errors import UsageError, unknown
 
 DEFAULT_ALGO = "coco"
 
@@ -41,9 +41,16 @@ _BY_TASK: dict[tuple[Any, str], dict[str, Any]] = {
 
 def preset(algo: str = DEFAULT_ALGO, **settings: Any) -> Config:
     """The settings of `algo` for the task, with `settings` in place of its own."""
-    if algo not in PRESETS:
+    if len(validation.listed(algo)) > 1 or len(validation.listed(settings.get("env"))) > 1:
+        raise UsageError("Several algorithms or tasks take several runs. Use coco_jax.study.")
+    if str(algo) not in PRESETS:
         raise unknown("algorithm", str(algo), PRESETS)
     chosen = PRESETS[algo] | validation.parse(settings)
-    estimator, task = chosen.get("novelty"), re.sub(r".*:|-v\d+$", "", str(chosen.get("env")))
-    suited = _BY_ESTIMATOR.get(estimator, {}) | _BY_TASK.get((estimator, task), {})
-    return validation.checked(Config(algo=algo, **suited | chosen))
+    for_task = suited(chosen.get("novelty"), chosen.get("env"))
+    return validation.checked(Config(algo=algo, **for_task | chosen))
+
+
+def suited(estimator: Any, env: Any) -> dict[str, Any]:
+    """The settings that follow from the novelty estimator and the task."""
+    task = re.sub(r".*:|-v\d+$", "", str(env))
+    return _BY_ESTIMATOR.get(estimator, {}) | _BY_TASK.get((estimator, task), {})

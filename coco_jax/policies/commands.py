@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from coco_jax import flags
+from coco_jax.config import spelled
 from coco_jax.errors import UsageError
 from coco_jax.policies import export as exporting
 from coco_jax.policies import play, stored, video
+from coco_jax.reporting.identity import file_name
 
 _TASK = ("env", "env_kwargs")
 
@@ -22,6 +24,7 @@ def evaluate(arguments: Sequence[str]) -> None:
     coco-jax evaluate RUN [--seed=N] [--at=last|best] [--episodes=10] [--env=ID] [--env_kwargs=..]
 
     Without --seed it plays every seed. --env names another task with the same spaces.
+    In a grid, --grid=name=value chooses among the policies, here and for render and export.
     """
     policies, options = _policies(arguments, ("episodes", *_TASK), every_seed=True)
     options["eval_episodes"] = flags.count("episodes", options.pop("episodes", "10"))
@@ -30,9 +33,9 @@ def evaluate(arguments: Sequence[str]) -> None:
     print(f"{'seed':>6} {'step':>11} {'return':>10} {'deviation':>10} {'length':>8}")
     for policy, its, length in zip(policies, returns, lengths, strict=True):
         scores = f"{its.mean():10.1f} {its.std():10.1f} {length.mean():8.1f}"
-        note = "  diverged" * bool(np.isnan(policy.eval_return))
+        note = f"  {spelled(policy.point)}".rstrip() + "  diverged" * bool(np.isnan(its[0]))
         print(f"{policy.seed:>6} {policy.step:>11,} {scores}{note}")
-    if len(policies) > 1:
+    if len(policies) > 1 and policies[0].point == policies[-1].point:
         print(f"{'mean':>6} {'':>11} {returns.mean():10.1f}")
 
 
@@ -65,13 +68,18 @@ def _policies(
     arguments: Sequence[str], names: Sequence[str], every_seed: bool = False
 ) -> tuple[list[stored.Policy], dict[str, Any]]:
     """The policies that the arguments name, and the other flags. `out` defaults to the folder."""
-    options = flags.parse(arguments, ("seed", "at", *names), positional="RUN")
+    options = flags.parse(arguments, ("seed", "at", "grid", *names), positional="RUN")
     folder, seed = Path(options.pop("RUN")).expanduser(), options.pop("seed", None)
-    seeds: Any = [flags.count("seed", seed, low=0)] if seed else None if every_seed else [None]
-    policies = stored.load_policies(folder, seeds, options.pop("at", "last"))
+    seed = flags.count("seed", seed, low=0) if seed else None
+    policies = stored.load_policies(
+        folder, seed, options.pop("at", "last"), options.pop("grid", None)
+    )
+    policies = policies if every_seed else [stored.first(policies)]
     if "out" in names:
         out = options.get("out")
-        stem = f"seed{policies[0].seed}-step{policies[0].step}"
+        (policy,) = policies
+        stem = file_name(f"{spelled(policy.point)} seed{policy.seed}-step{policy.step}".strip())
+        stem = stem.replace(".", "_")  # Or the rest would pass for a suffix.
         options["out"] = Path(out).expanduser() if out else folder / stem
     return policies, options
 

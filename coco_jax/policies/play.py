@@ -18,11 +18,10 @@ from coco_jax.training.streams import Role, env_seeds
 
 
 def evaluate(policies: Sequence[Policy], **settings: Any) -> Evaluation:
-    """Fresh episodes of consecutive seeds' policies. `settings` replace the run's."""
+    """Fresh episodes of policies of one run. `settings` replace the run's."""
     config, task = _task(policies[0], settings)
-    config = dataclasses.replace(config, first_seed=policies[0].seed, seeds=len(policies))
     params = backend.on_host(jax.tree.map(lambda *x: np.stack(x), *(p.params for p in policies)))
-    with closing(Evaluator(config, task, params)) as evaluator:
+    with closing(Evaluator(config, task, [p.seed for p in policies], params)) as evaluator:
         return evaluator.submit(params, 0, Role.AFTERWARDS).result()
 
 

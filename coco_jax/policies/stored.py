@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from coco_jax import agents, trees, validation
-from coco_jax.config import ABOUT, Config
+from coco_jax.config import ABOUT, Config, Member, spelled
 from coco_jax.envs.spaces import Actions, Observations
 from coco_jax.errors import UsageError, unknown
 from coco_jax.reporting import identity
@@ -25,6 +25,7 @@ class Policy:
     """One seed's deterministic policy. Call it with an observation, or with a batch of them."""
 
     seed: int
+    point: dict[str, float]  # Its place in the run's grid.
     step: int
     eval_return: float
     config: Config = dataclasses.field(repr=False)
@@ -73,15 +74,28 @@ class Policy:
 
 
 def load_policy(
-    folder: Path | str, seed: int | None = None, at: Literal["last", "best"] = "last"
+    folder: Path | str,
+    seed: int | None = None,
+    at: Literal["last", "best"] = "last",
+    **point: float,
 ) -> Policy:
-    """The policy of `seed` (by default the run's first) at its last or its best evaluation."""
-    (policy,) = load_policies(folder, [seed], at)
-    return sound(policy)
+    """The policy of `seed` (by default the run's first) at its last or its best evaluation.
+
+    In a grid, `point` gives a value for each of its settings.
+    """
+    return sound(first(load_policies(folder, seed, at, point)))
 
 
-def load_policies(folder: Path | str, seeds: list[int | None] | None, at: str) -> list[Policy]:
-    """The policies of `seeds`, or of all, diverged ones included."""
+def first(policies: list[Policy]) -> Policy:
+    """The first seed's, if all are of one point of the grid."""
+    if policies[-1].point != policies[0].point:
+        chosen = " ".join(f"--grid={name}={x}" for name, x in policies[0].point.items())
+        raise UsageError(f"This run is a grid. Choose a value of each setting, as in {chosen}.")
+    return policies[0]
+
+
+def load_policies(folder: Path | str, seed: int | None, at: str, grid: Any) -> list[Policy]:
+    """The policies of `seed`, or of all, diverged ones included, within a part of the grid."""
     folder = Path(folder).expanduser()
     stored = identity.read(folder)
     # Acting needs none of the plug-ins, which may be code that is no longer at hand.
@@ -91,16 +105,26 @@ def load_policies(folder: Path | str, seeds: list[int | None] | None, at: str) -
     agent = agents.build(config, Spec(observations.size, actions.size))
     example = jax.eval_shape(lambda key: agent.policy(agent.init(key)), np.zeros(2, np.uint32))
     arrays, numbers = _read(folder / POLICIES, at), config.seed_numbers
+    if seed is not None and seed not in numbers:
+        raise UsageError(f"{folder} has the seeds {numbers[0]} to {numbers[-1]}, not {seed!r}.")
+    wanted = validation.parse({"grid": grid})["grid"] or {}
+    for name, values in wanted.items():
+        if not set(values) <= set((config.grid or {}).get(name, ())):
+            has = f"the grid {spelled(config.grid)}" if config.grid else "no grid"
+            raise UsageError(f"{folder} has {has}, not {spelled({name: values})}.")
 
-    def one(seed: int) -> Policy:
-        if seed not in numbers:
-            raise UsageError(f"{folder} has the seeds {numbers[0]} to {numbers[-1]}, not {seed!r}.")
-        its = {name: x[numbers.index(seed)] for name, x in arrays.items()}
+    def one(index: int, member: Member) -> Policy:
+        its = {name: x[index] for name, x in arrays.items()}
         params = trees.like(example, trees.under("policy", its))
         step, score = int(its["step"]), float(its["return"])
-        return Policy(seed, step, score, config, observations, actions, params)
+        its_config = dataclasses.replace(config, grid=None, **member.point)  # type: ignore[arg-type]
+        return Policy(*member, step, score, its_config, observations, actions, params)
 
-    return [one(numbers[0] if seed is None else seed) for seed in seeds or numbers]
+    return [
+        one(index, member)
+        for index, member in enumerate(config.members)
+        if seed in (None, member.seed) and all(member.point[k] in x for k, x in wanted.items())
+    ]
 
 
 def sound(policy: Policy) -> Policy:

@@ -1,9 +1,12 @@
-"""The picture of a run's learning curves."""
+"""Learning curves: the picture of a run's, and the strokes that reports draw theirs with."""
 
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
 
 
 def mean_interval(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -15,30 +18,63 @@ def mean_interval(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean - half, mean + half
 
 
-def draw(title: str, steps: np.ndarray, returns: np.ndarray) -> bytes:
-    """A PNG of `returns`, [evaluation, seed]: each seed, and their mean with its interval."""
-    from matplotlib.figure import Figure  # Not pyplot, which would touch the user's figures.
-    from matplotlib.ticker import EngFormatter
+def style_of(index: int) -> dict[str, Any]:
+    """Colours that the colour-blind can tell apart, and then those again with other lines."""
+    return {"color": _COLOURS[index % 8], "linestyle": ("-", "--", ":", "-.")[index // 8 % 4]}
 
-    figure = Figure(figsize=(7, 4.2), dpi=130)
-    axes = figure.subplots(gridspec_kw={"left": 0.11, "right": 0.97, "top": 0.92, "bottom": 0.12})
-    seeds, marker = returns.shape[1], "o" if len(steps) <= 25 else None
-    if seeds > 1:
-        lines = axes.plot(steps, returns, color="0.6", linewidth=0.7, marker=marker, markersize=2)
-        lines[0].set_label("each seed")
-        axes.set_ylim(axes.get_ylim())  # The band of a few seeds must not set the scale.
-        band = mean_interval(returns)
-        axes.fill_between(steps, *band, alpha=0.2, linewidth=0, label="95% interval of the mean")
-    label = f"mean of {seeds} seeds" if seeds > 1 else "the one seed"
-    axes.plot(steps, returns.mean(axis=1), "C0", marker=marker, markersize=4, label=label)
-    if diverged := np.isnan(returns[-1]).sum():
-        title += f" ({diverged} of {seeds} seeds diverged)"
+
+def plot(axes: Any, steps: np.ndarray, returns: np.ndarray, index: int) -> Any:
+    """Draws the mean of `returns`, [evaluation, seed], and its interval within the seeds' range."""
+    style = style_of(index)
+    if returns.shape[1] > 1:
+        band = np.clip(mean_interval(returns), returns.min(axis=1), returns.max(axis=1))
+        axes.fill_between(steps, *band, color=style["color"], alpha=0.18, linewidth=0)
+    marker = "o" if len(steps) <= 12 else None
+    return axes.plot(steps, returns.mean(axis=1), marker=marker, markersize=3, **style)[0]
+
+
+def tidy(axes: Any, title: str = "") -> None:
     axes.set_title(title, parse_math=False)
-    axes.set(xlabel="environment steps per seed", ylabel="evaluation return", xlim=(0, None))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False)
+
+
+def count_steps(axes: Any) -> None:
+    from matplotlib.ticker import EngFormatter
+
+    axes.set(xlabel="environment steps per seed", xlim=(0, None))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def legend(figure: Any, lines: Mapping[str, Any]) -> None:
+    """Below the figure, which grows to hold it. Labels stay text, whatever is in them."""
+    width, height = figure.get_size_inches()
+    columns = min(len(lines), max(int(width / (0.08 * max(map(len, lines)) + 0.8)), 1))
+    figure.set_size_inches(width, height + 0.22 * -(-len(lines) // columns))
+    blank = [" "] * len(lines)
+    box = figure.legend(lines.values(), blank, loc="outside lower center", ncols=columns)
+    box.set_frame_on(False)
+    for text, label in zip(box.get_texts(), lines, strict=True):
+        text.set(text=label, parse_math=False)
+
+
+def draw(title: str, steps: np.ndarray, by_point: Mapping[str, np.ndarray]) -> bytes:
+    """A PNG of the returns, [evaluation, seed], of each point of a grid, or of the only one."""
+    from matplotlib.figure import Figure  # Not pyplot, which would touch the user's figures.
+
+    figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
+    axes, lines = figure.subplots(), {}
+    for index, (label, returns) in enumerate(by_point.items()):
+        seeds, diverged = returns.shape[1], np.isnan(returns[-1]).sum()
+        if not label and seeds > 1:
+            lines["each seed"] = axes.plot(steps, returns, ".-", color="0.6", lw=0.7, ms=2)[0]
+        label = label or (f"mean of {seeds} seeds, with 95% interval" if seeds > 1 else "one seed")
+        label += f" ({diverged} of {seeds} diverged)" if diverged else ""
+        lines[label] = plot(axes, steps, returns, index)
+    axes.set_ylabel("evaluation return")
+    tidy(axes, title)
+    count_steps(axes)
+    legend(figure, lines)
     return png(figure)
 
 

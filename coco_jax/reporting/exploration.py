@@ -34,7 +34,7 @@ def draw(
     shown = np.linspace(0, len(steps) - 1, min(len(steps), _MOST_STEPS)).round().astype(int)
     views = {steps[index]: views[steps[index]] for index in shown}
     stored = views[steps[0]]["seed"].tolist()
-    rows = [stored.index(seed) for seed in seeds or stored[:_MOST_SEEDS]]
+    rows = [stored.index(seed) for seed in seeds or sorted(set(stored))[:_MOST_SEEDS]]
     inputs = np.concatenate([view["inputs"][row] for view in views.values() for row in rows])
     plane, labels = _plane(inputs[np.isfinite(inputs).all(axis=1)], dimensions)
 

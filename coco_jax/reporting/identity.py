@@ -10,13 +10,10 @@ from typing import Any
 import numpy as np
 
 from coco_jax import parts
-from coco_jax.config import Config
+from coco_jax.config import ABOUT, FREE, INCIDENTAL, Config
 from coco_jax.errors import UsageError
 
 FORMAT_VERSION = 1
-
-# These say where, how fast and for how long. A run may go on under other values.
-_FREE = {"out", "steps", "device", "deterministic", "subprocesses", "checkpoint_every"}
 
 
 def written(config: Config, opaque: list[Any] | None = None) -> dict[str, Any]:
@@ -34,44 +31,77 @@ def written(config: Config, opaque: list[Any] | None = None) -> dict[str, Any]:
 
 def read(folder: Path) -> dict[str, Any]:
     """The folder's `config.json`. A setting that is newer than the run has its default."""
+    return defaults() | read_versioned(folder, "config.json")
+
+
+def read_versioned(folder: Path, name: str) -> dict[str, Any]:
     try:
-        stored = json.loads((folder / "config.json").read_bytes())
+        stored = json.loads((folder / name).read_bytes())
         newer = stored["format_version"] > FORMAT_VERSION
     except (OSError, ValueError, LookupError, TypeError) as error:
         cause = f" ({error})" if isinstance(error, ValueError) else ""
-        raise UsageError(
-            f"{folder} is not a run folder: it has no run's config.json{cause}."
-        ) from None
+        raise UsageError(f"{folder} is not a run folder: it has no run's {name}{cause}.") from None
     if newer:
         raise UsageError(f"{folder} was written by a newer coco-jax. Upgrade to open it.")
-    return _defaults() | stored
+    return stored
 
 
 def differences(stored: dict[str, Any], config: Config) -> list[str]:
     return [
         f"{name}={stored[name]}, not {value}"
         for name, value in written(config).items()
-        if name not in _FREE and stored[name] != value
+        if name not in FREE and stored[name] != value
     ]
 
 
-def default_folder(config: Config) -> Path:
-    """A folder that no run with other settings, or other code of the user's, would choose."""
+def method(stored: dict[str, Any]) -> dict[str, Any]:
+    """The settings that all seeds of one method on one task share."""
+    shared = {name: stored[name] for name in ABOUT if name not in INCIDENTAL}
+    return shared | {"own_code": stored.get("own_code")}
+
+
+def method_digest(stored: dict[str, Any]) -> str:
+    usual = defaults()
+    chosen = {name: x for name, x in method(stored).items() if x != usual.get(name)}
+    return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def own_code(config: Config) -> str | None:
+    """A digest of the user's modules that define the weighting and the estimator, if any do."""
+    return _digest(config.novelty, *config.weighting)
+
+
+def _digest(*named: Any) -> str | None:
+    code = b"".join(parts.source(part) for part in named if isinstance(part, str))
+    return hashlib.sha256(code).hexdigest()[:8] if code else None
+
+
+def folder_of(*configs: Config) -> Path:
+    """`out`, or a folder that no runs with other settings, or other code of the user's, choose."""
+    first = configs[0]
+    if first.out:
+        return Path(first.out).expanduser()
     opaque: list[Any] = []
-    # Defaults are left out, so that a release that adds a setting keeps each run's folder.
-    defaults = _defaults()
-    chosen = {
-        k: x for k, x in written(config, opaque).items() if k not in _FREE and x != defaults[k]
-    }
-    digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode())
-    for part in (config.env, config.novelty, *config.weighting):
-        digest.update(parts.source(part) if isinstance(part, str) else b"")
-    name = re.sub(r"[^\w.-]+", "_", f"{config.algo}-{config.env_name}-{digest.hexdigest()[:8]}")
+    usual, digest = defaults(), hashlib.sha256()
+    for config in configs:
+        # Defaults are left out, so that a release that adds a setting keeps each run's folder.
+        chosen = {
+            k: x for k, x in written(config, opaque).items() if k not in FREE and x != usual[k]
+        }
+        described = [chosen, own_code(config), _digest(config.env)]
+        digest.update(json.dumps(described, sort_keys=True).encode())
+    stem = "study" if configs[1:] else f"{first.algo}-{first.env_name}"
+    name = f"{file_name(stem)}-{digest.hexdigest()[:8]}"
     if not opaque:
         return Path("runs", name)
     numbered = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
     return next(path for path in numbered if not path.exists())
 
 
-def _defaults() -> dict[str, Any]:
+def defaults() -> dict[str, Any]:
     return written(Config(algo="", weighting=()))
+
+
+def file_name(text: str) -> str:
+    """`text`, cut and cleaned so that it is one harmless part of a path."""
+    return re.sub(r"[^\w.=-]+", "_", text, flags=re.ASCII)[:160]

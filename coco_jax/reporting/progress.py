@@ -19,6 +19,7 @@ def say(message: str) -> None:
 
 def announce(config: Config, device: str, folder: Path) -> None:
     seeds = f"{config.seeds} seed{'s' * (config.seeds > 1)}"
+    seeds += f" at each of {config.size // config.seeds} settings" * bool(config.grid)
     steps = f"{config.last_step:,} steps each"
     say(f"{config.algo} on {config.env_name}: {seeds}, {steps}, on the {device}")
     say(f"Writing to {folder}")
@@ -26,7 +27,7 @@ def announce(config: Config, device: str, folder: Path) -> None:
 
 class Progress:
     def __init__(self, config: Config) -> None:
-        self._seeds, self._total = config.seeds, config.last_step
+        self._seeds, self._total = config.size, config.last_step
         self._bar = tqdm(
             total=self._total,
             bar_format="{percentage:3.0f}%|{bar}| {desc}",

@@ -15,8 +15,9 @@ class Result:
     steps: int  # Per seed, so far.
     steps_per_second: float | None  # All seeds, from the first update on. None before it.
     wall_seconds: float
-    final_returns: dict[int, float]  # By seed, at its latest evaluation. NaN if it diverged.
-    diverged_seeds: dict[int, int]  # The step by which each had diverged.
+    # By seed or, in a grid, by a name like "gamma=0.99 seed=3".
+    final_returns: dict[int | str, float]  # At the latest evaluation. NaN if it diverged.
+    diverged_seeds: dict[int | str, int]  # The step by which each had diverged.
 
     def to_json(self) -> dict[str, Any]:
         stored = {name: value for name, value in vars(self).items() if name != "folder"}
@@ -26,21 +27,26 @@ class Result:
     @classmethod
     def from_json(cls, folder: Path, stored: dict[str, Any]) -> "Result":
         by_seed: dict[str, Any] = {
-            name: {int(seed): math.nan if x is None else x for seed, x in stored[name].items()}
+            name: {
+                int(seed) if seed.isdecimal() else seed: math.nan if x is None else x
+                for seed, x in stored[name].items()
+            }
             for name in ("final_returns", "diverged_seeds")
         }
         return cls(folder, **stored | by_seed)
 
     def table(self) -> str:
         """Each seed's return, then their aggregates. A diverged seed makes those NaN."""
-        lines = [f"{'seed':>6}  {'return':>10}"]
+        width = max([6, *(len(str(seed)) for seed in self.final_returns)])
+        lines = [f"{'seed':>{width}}  {'return':>10}"]
         for seed, value in self.final_returns.items():
             step = self.diverged_seeds.get(seed)
-            lines.append(f"{seed:>6}  {value:10.1f}" + (f"  diverged by {step:,}" if step else ""))
+            note = f"  diverged by {step:,}" if step else ""
+            lines.append(f"{seed:>{width}}  {value:10.1f}{note}")
         returns = list(self.final_returns.values())
         if len(returns) > 1:
-            lines.append(f"{'mean':>6}  {np.mean(returns):10.1f}")
-            lines.append(f"{'median':>6}  {np.median(returns):10.1f}")
+            lines.append(f"{'mean':>{width}}  {np.mean(returns):10.1f}")
+            lines.append(f"{'median':>{width}}  {np.median(returns):10.1f}")
         speed = f" at {self.steps_per_second:,.0f} steps/s" if self.steps_per_second else ""
         lines.append(f"{self.steps:,} steps per seed{speed}, {self.wall_seconds:,.0f} s in all")
         return "\n".join([*lines, f"Results are in {self.folder}"])

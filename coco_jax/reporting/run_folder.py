@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from coco_jax.config import Config
+from coco_jax.config import Config, points, spelled
 from coco_jax.envs import Task
 from coco_jax.errors import UsageError
 from coco_jax.reporting import curves, exploration, files, identity, provenance
@@ -22,17 +22,25 @@ _LOCK = ".lock"
 _REMEDY = "Pass another --out."
 
 
+def is_unused(folder: Path) -> bool:
+    """Whether it holds no more than a start that was killed at once would leave."""
+    if not folder.is_dir():
+        return not folder.exists()
+    remains = {_LOCK, f"config.json{files.DRAFT}", f"study.json{files.DRAFT}"}
+    return {path.name for path in folder.iterdir()} <= remains
+
+
 class RunFolder:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.path = Path(config.out).expanduser() if config.out else identity.default_folder(config)
+        self.path = identity.folder_of(config)
         self.checkpoints = self.path / "checkpoints"
         self.tables = Tables(self.path, config.checkpoints)
         self._about: dict[str, Any] = {}  # This process's versions, devices and commit.
 
     def finished_result(self) -> Result | None:
         """The result of this run, if it is here and finished. Refuses what it may not write on."""
-        if self._is_unused():
+        if is_unused(self.path):
             return None
         try:
             stored = identity.read(self.path)
@@ -92,12 +100,13 @@ class RunFolder:
                 raise UsageError(f"{message} {_REMEDY}")
             return
         facts = {"format_version": identity.FORMAT_VERSION, "resumptions": []}
+        facts["own_code"] = identity.own_code(self._config)
         self._write_config(identity.written(self._config) | self._about | facts | spaces)
         self.write_policies({})
 
-    def note_resumption(self, step: int, restarted: list[dict[str, int]]) -> None:
+    def note_resumption(self, step: int, restarted: list[dict[str, Any]]) -> None:
         stored = identity.read(self.path)
-        stored["steps"] = self._config.steps
+        stored |= {"steps": self._config.steps, "name": self._config.name or stored["name"]}
         stored["resumptions"].append({"step": step, "restarted_episodes": restarted} | self._about)
         self._write_config(stored)
 
@@ -113,21 +122,19 @@ class RunFolder:
     def keep_view(self, step: int, view: dict[str, Any]) -> None:
         """Stores what a novelty round saw."""
         (self.path / "exploration").mkdir(exist_ok=True)
-        arrays = view | {"seed": self._config.seed_numbers}
+        arrays = view | {"seed": [member.seed for member in self._config.members]}
         files.replace_arrays(self.path / f"exploration/{step}.npz", arrays)
 
     def plot(self, steps: np.ndarray, returns: np.ndarray, last: bool) -> None:
         """Draws the curves so far and, the `last` time, the picture of exploration."""
-        title = f"{self._config.algo} on {self._config.env_name}"
+        config, labels = self._config, [spelled(point) for point in points(self._config.grid)]
+        title = f"{config.name or config.algo} on {config.env_name}"
         if len(steps):
-            files.replace(self.path / "curves.png", curves.draw(title, steps, returns))
+            by_point = dict(zip(labels, np.split(returns, len(labels), axis=1), strict=True))
+            files.replace(self.path / "curves.png", curves.draw(title, steps, by_point))
         if last and (views := exploration.load(self.path)):
+            title = f"{title} {labels[0]}".strip()
             files.replace(self.path / "exploration.png", exploration.draw(title, views))
-
-    def _is_unused(self) -> bool:
-        if not self.path.is_dir():
-            return not self.path.exists()
-        return {path.name for path in self.path.iterdir()} <= {_LOCK, f"config.json{files.DRAFT}"}
 
     def _summary(self) -> dict[str, Any]:
         path = self.path / "summary.json"

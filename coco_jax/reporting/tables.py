@@ -22,10 +22,11 @@ class Tables:
         self._folder, self._checkpointed = folder, checkpointed
         self._unsaved = {table: bytearray() for table in _COLUMNS}
 
-    def start(self, metric_names: list[str]) -> None:
+    def start(self, metric_names: list[str], grid_names: list[str]) -> None:
         for table, columns in _COLUMNS.items():
             self._path(table).unlink(missing_ok=True)
-            self.append(table, [columns + metric_names * (table == "metrics")])
+            more = metric_names * (table == "metrics") + grid_names * ("seed" in columns)
+            self.append(table, [columns + more])
 
     def append(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
         if rows:

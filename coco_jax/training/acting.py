@@ -16,10 +16,11 @@ Act = Callable[[Tree, np.ndarray, np.ndarray], np.ndarray]
 
 
 def compile_act(config: Config, spec: Spec, policy: Tree, envs_per_seed: int) -> Act:
-    agent, count = agents.build(config, spec), config.seeds * envs_per_seed
+    agent, seeds = agents.build(config, spec), len(jax.tree.leaves(policy)[0])
+    count = seeds * envs_per_seed
 
     def act(policy: Tree, obs: Array, noise: Array) -> Array:
-        obs, noise = (x.reshape(config.seeds, envs_per_seed, -1) for x in (obs, noise))
+        obs, noise = (x.reshape(seeds, envs_per_seed, -1) for x in (obs, noise))
         actions = jax.vmap(agent.act)(policy, obs, noise).reshape(count, -1)
         return jnp.nan_to_num(actions)  # A diverged seed must not break the simulator.
 

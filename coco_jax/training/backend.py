@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +42,15 @@ def on_host(tree: Any) -> Any:
     return jax.device_put(tree, host())
 
 
-def find_device(wanted: str) -> Any:
-    """The device that learns. It is never the CPU by accident."""
+def find_devices(wanted: str) -> Sequence[Any]:
+    """This host's devices that can learn. They are never the CPU by accident."""
     # Acting then runs on the caller's thread, in half the time. Once JAX has started, this is moot.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     platforms = jax.config.jax_platforms  # type: ignore[attr-defined]
     if platforms and "cpu" not in platforms.split(","):
         jax.config.update("jax_platforms", f"{platforms},cpu")
     try:
-        device = jax.local_devices(backend=None if wanted == "auto" else wanted)[0]
+        devices = jax.local_devices(backend=None if wanted == "auto" else wanted)
     except RuntimeError as error:
         kind = "tpu" if wanted == "tpu" or "tpu" in (platforms or "") else "gpu"
         raise UsageError(
@@ -57,18 +58,18 @@ def find_device(wanted: str) -> Any:
             f"Install its support with `{_INSTALL[kind]}`, or pass --device=cpu."
         ) from error
     cpu_asked_for = wanted == "cpu" or (platforms or "").startswith("cpu")
-    if device.platform == "cpu" and not cpu_asked_for and _has_nvidia_gpu():
+    if devices[0].platform == "cpu" and not cpu_asked_for and _has_nvidia_gpu():
         raise UsageError(
             "This machine has an NVIDIA GPU, but JAX cannot use it and would train on the CPU.\n"
             f"Install CUDA support with `{_INSTALL['gpu']}`, or pass --device=cpu."
         )
-    return device
+    return devices
 
 
-def describe(device: Any) -> str:
-    if device.platform == "cpu":
-        return f"CPU ({cores()} core{'s' * (cores() > 1)})"
-    return f"{device.platform.upper()} ({device.device_kind})"
+def describe(devices: Sequence[Any]) -> str:
+    platform = devices[0].platform
+    kind = f"{cores()} core{'s' * (cores() > 1)}" if platform == "cpu" else devices[0].device_kind
+    return f"{platform.upper()} ({kind})" + f", {len(devices)} devices" * (len(devices) > 1)
 
 
 def compiler_options(platform: str, deterministic: bool) -> dict[str, Any]:
@@ -79,6 +80,8 @@ def compiler_options(platform: str, deterministic: bool) -> dict[str, Any]:
     options = {k: value for k, value in _TUNED.get(platform, {}).items() if _is_known(k, value)}
     if deterministic and platform == "gpu":
         options["xla_gpu_deterministic_ops"] = True
+    if platform == "gpu" and jax.process_count() > 1:
+        options["xla_gpu_shard_autotuning"] = False  # Or it waits for hosts with other programs.
     users = {flag.lstrip("-").split("=")[0] for flag in os.environ.get("XLA_FLAGS", "").split()}
     return {name: value for name, value in options.items() if name not in users}
 

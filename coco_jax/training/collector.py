@@ -17,7 +17,7 @@ _LONGEST_REPLAY = 100_000  # Steps. A longer episode starts afresh when its run 
 
 
 class Episode(NamedTuple):
-    seed: int
+    member: int  # Its index.
     step: int  # The seed's steps when it ended.
     total_reward: float
     length: int
@@ -27,7 +27,8 @@ class Collector:
     def __init__(self, config: Config, task: Task, example_policy: Tree) -> None:
         self._config, self._spec = config, task.spec
         self._act = compile_act(config, task.spec, example_policy, config.envs_per_seed)
-        seeds = env_seeds(config.seed_numbers, Role.TRAINING_ENVS, config.envs_per_seed)
+        numbers = [member.seed for member in config.members]
+        seeds = env_seeds(numbers, Role.TRAINING_ENVS, config.envs_per_seed)
         self._seeds = seeds.ravel().tolist()
         self._envs = task.make(seeds.size, backend.cores())
         self._obs = self._envs.reset(self._seeds)
@@ -80,7 +81,7 @@ class Collector:
             same = np.isclose(self._obs, saved["obs"], rtol=0, atol=0, equal_nan=True).all(axis=1)
             if (same | restarted).all():
                 self._actions = deque(actions)
-                return restarted.reshape(self._config.seeds, -1)
+                return restarted.reshape(self._config.size, -1)
             restarted = restarted | ~same
 
     def close(self) -> None:
@@ -94,11 +95,12 @@ class Collector:
         for seed in self._config.seed_numbers:
             rng = np.random.default_rng(stream(seed, Role.ACTING, segment.start))
             draws.append(rng.uniform(-1, 1, shape) if segment.random else rng.normal(size=shape))
-        return np.concatenate(draws, axis=1, dtype=np.float32)
+        points = self._config.size // self._config.seeds  # A seed draws alike at each.
+        return np.concatenate(draws * points, axis=1, dtype=np.float32)
 
     def _close_episode(self, env: int, step: int) -> Episode:
-        seed = self._config.seed_numbers[env // self._config.envs_per_seed]
-        episode = Episode(seed, step, float(self._returns[env]), int(self._lengths[env]))
+        member = env // self._config.envs_per_seed
+        episode = Episode(member, step, float(self._returns[env]), int(self._lengths[env]))
         self._returns[env] = self._lengths[env] = 0
         self._episodes[env] += 1
         return episode

@@ -23,11 +23,11 @@ class Evaluation(NamedTuple):
 class Evaluator:
     """Plays a fixed set of deterministic episodes, each to its end, all at once or in turn."""
 
-    def __init__(self, config: Config, task: Task, example_policy: Tree) -> None:
-        self._config, self._spec = config, task.spec
+    def __init__(self, config: Config, task: Task, seeds: list[int], example_policy: Tree) -> None:
+        self._config, self._spec, self._seeds = config, task.spec, seeds
         self._width = config.eval_episodes if task.cheap_copies else 1
         self._act = compile_act(config, task.spec, example_policy, self._width)
-        self._envs = task.make(config.seeds * self._width, backend.cores())
+        self._envs = task.make(len(seeds) * self._width, backend.cores())
         self._thread = ThreadPoolExecutor(1)
         self._closed = threading.Event()
 
@@ -43,7 +43,7 @@ class Evaluator:
 
     def _evaluate(self, policy: Tree, step: int, role: Role) -> Evaluation:
         config = self._config
-        seeds = env_seeds(config.seed_numbers, role, config.eval_episodes, step)
+        seeds = env_seeds(self._seeds, role, config.eval_episodes, step)
         waves = np.split(seeds, config.eval_episodes // self._width, axis=1)
         returns, lengths = np.concatenate([self._play(policy, wave) for wave in waves], axis=2)
         return Evaluation(step, returns, lengths)

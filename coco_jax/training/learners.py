@@ -1,12 +1,14 @@
 """The seed axis: every seed's learner on the device, working in the background."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
 
 from coco_jax.training import backend
 from coco_jax.training.programs import Learner, Programs, Report
@@ -17,30 +19,37 @@ from coco_jax.types import Transition, Tree
 Program = Callable[..., tuple[Learner, Any]]
 
 
-def is_vmapped(device: Any) -> bool:
-    """An accelerator takes all seeds in one program. A CPU is faster with one seed per core."""
-    return bool(device.platform != "cpu")
+def is_vmapped(devices: Sequence[Any]) -> bool:
+    """Accelerators take all seeds in one program. A lone CPU is faster with one seed per core."""
+    return bool(devices[0].platform != "cpu" or len(devices) > 1)
+
+
+def needed(devices: Sequence[Any], seeds: int) -> Sequence[Any]:
+    """The fewest of `devices` on which no device has more seeds than it would on all of them."""
+    return devices[: math.ceil(seeds / math.ceil(seeds / len(devices)))]
 
 
 class Learners:
     """Seeds learn in groups: one vmapped group of all, or each seed alone, on a thread per core.
 
+    The vmapped group is sharded over the devices, and filled up with copies of its first seeds.
     Building it traces the programs, and so finds faults of the settings, but compiles nothing.
     """
 
-    def __init__(self, programs: Programs, device: Any) -> None:
+    def __init__(self, programs: Programs, devices: Sequence[Any]) -> None:
         config = programs.config
-        self._config, self._programs, self._device = config, programs, device
+        self._config, self._programs = config, programs
         self.shapes = programs.shapes[0]  # Of one seed's learner.
-        self._vmapped = is_vmapped(device)
-        self._groups: list[Any] = [slice(None)] if self._vmapped else list(range(config.seeds))
+        self._vmapped, self._mesh = is_vmapped(devices), Mesh(np.array(devices), "seed")
+        filled = np.arange(config.size + -config.size % len(devices)) % config.size
+        self._groups: list[Any] = [filled] if self._vmapped else list(range(config.size))
         self._indices = range(len(self._groups))
         self._workers = ThreadPoolExecutor(min(len(self._groups), backend.cores()))
         self._gatherer = ThreadPoolExecutor(1)
         self._latest: list[Future[tuple[Learner, Any]]] = []
         self._compiled: dict[Any, Program] = {}
 
-        self._options = backend.compiler_options(device.platform, config.deterministic)
+        self._options = backend.compiler_options(devices[0].platform, config.deterministic)
         self._jitted: dict[Callable[..., Any], Any] = {}
 
         arguments = self._part(self._init_arguments(), 0)
@@ -99,24 +108,31 @@ class Learners:
         self._latest = []
 
     def _init_arguments(self) -> Tree:
-        config = self._config
-        numbers = {k: np.full(config.seeds, v, np.float32) for k, v in config.numbers().items()}
-        keys = [stream(seed, Role.LEARNING).generate_state(2) for seed in config.seed_numbers]
-        return numbers, np.stack(keys)
+        members = self._config.members
+        numbers = [self._config.numbers(member.point) for member in members]
+        keys = [stream(member.seed, Role.LEARNING).generate_state(2) for member in members]
+        return jax.tree.map(lambda *x: np.array(x, np.float32), *numbers), np.stack(keys)
 
     def _part(self, tree: Tree, group: int) -> Tree:
         return jax.tree.map(lambda x: x[self._groups[group]], tree)
 
     def _jit(self, program: Callable[..., Any], **options: Any) -> Any:
-        sharding = jax.sharding.SingleDeviceSharding(self._device)
-        mapped = jax.vmap(program) if self._vmapped else program
-        return jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
+        sharding: Any = SingleDeviceSharding(self._mesh.devices[0])
+        if self._vmapped:
+            program = jax.vmap(program)
+        if self._mesh.size > 1:  # Each device runs the program on its own seeds, and no more.
+            seeds = PartitionSpec("seed")
+            sharding = NamedSharding(self._mesh, seeds)
+            program = jax.shard_map(
+                program, mesh=self._mesh, in_specs=seeds, out_specs=seeds, check_vma=False
+            )
+        return jax.jit(program, in_shardings=sharding, out_shardings=sharding, **options)
 
     def _trace(self, program: Program, *arguments: Tree, **options: Any) -> Any:
         return self._jit(program, **options).trace(*arguments)
 
     def _trace_learn(self, steps: int, updates: int) -> Any:
-        seeds, envs = self._config.seeds, self._config.envs_per_seed
+        seeds, envs = self._config.size, self._config.envs_per_seed
         chunk = self._part(self._programs.spec.zeros(seeds, steps // envs, envs), 0)
         learn = functools.partial(self._programs.learn, updates=updates)
         return self._trace(learn, self._traced["init"].out_info[0], chunk, donate_argnums=0)
@@ -145,4 +161,6 @@ class Learners:
 
     def _stacked(self, by_group: list[Tree]) -> Tree:
         parts = jax.device_get(by_group)
-        return parts[0] if self._vmapped else jax.tree.map(lambda *x: np.stack(x), *parts)
+        if self._vmapped:
+            return jax.tree.map(lambda x: x[: self._config.size], parts[0])
+        return jax.tree.map(lambda *x: np.stack(x), *parts)

@@ -2,13 +2,14 @@
 
 import math
 import time
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from coco_jax import trees
-from coco_jax.config import Config
-from coco_jax.errors import RunError
+from coco_jax.config import Config, spelled
+from coco_jax.errors import DivergedError
 from coco_jax.reporting.progress import Progress, say
 from coco_jax.reporting.result import Result
 from coco_jax.reporting.run_folder import RunFolder
@@ -26,9 +27,9 @@ _SECONDS_BETWEEN_PLOTS = 60
 class Monitor:
     def __init__(self, config: Config, folder: RunFolder, scores: Scores, began: float) -> None:
         self._config, self._folder, self._scores = config, folder, scores
-        self._progress = Progress(config)
+        self._members, self._progress = config.members, Progress(config)
         self._step = 0
-        self._diverged_at = np.full(config.seeds, np.inf)
+        self._diverged_at = np.full(config.size, np.inf)
         self._metric_sums: dict[str, np.ndarray] = {}
         self._updates = 0  # In those sums.
         self._began, self._plotted = began, -math.inf
@@ -41,7 +42,7 @@ class Monitor:
 
     def record(self, segment: Segment, episodes: list[Episode], report: Report) -> None:
         config, self._step = self._config, segment.stop
-        self._folder.tables.append("episodes", episodes)
+        self._append("episodes", episodes)
         if self._timed_since and segment.start >= self._timed_since[0]:
             self._timed_steps += segment.stop - segment.start
         if report.view and _is_pictured(segment, config):
@@ -64,7 +65,7 @@ class Monitor:
         self._write_evaluations(keep_waiting=0)
 
     def summarise(self, status: str) -> Result:
-        seeds, diverged = self._config.seed_numbers, np.isfinite(self._diverged_at)
+        seeds, diverged = [x.name for x in self._members], np.isfinite(self._diverged_at)
         result = Result(
             folder=self._folder.path,
             status=status,
@@ -107,12 +108,13 @@ class Monitor:
     def _note_diverged(self, finite: np.ndarray) -> None:
         for index in np.flatnonzero(~finite & np.isinf(self._diverged_at)):
             self._diverged_at[index] = self._step
-            seed = self._config.seed_numbers[index]
-            say(f"Seed {seed} diverged (NaN or infinity) by step {self._step:,}.")
+            seed, point = self._members[index]
+            where = f" at {spelled(point)}" * bool(point)
+            say(f"Seed {seed}{where} diverged (NaN or infinity) by step {self._step:,}.")
         if np.isfinite(self._diverged_at).all():
             self._write_metrics()
             self._write_evaluations(keep_waiting=0)
-            raise RunError(
+            raise DivergedError(
                 f"Every seed diverged (NaN or infinity) by step {self._step:,}. "
                 "Try a lower --learning_rate, and check the task's rewards and observations."
             )
@@ -120,8 +122,8 @@ class Monitor:
     def _write_metrics(self) -> None:
         if self._updates:
             means = [sums / self._updates for _, sums in sorted(self._metric_sums.items())]
-            rows = zip(self._config.seed_numbers, np.array(means, np.float32).T, strict=True)
-            self._folder.tables.append("metrics", [(seed, self._step, *x) for seed, x in rows])
+            rows = enumerate(np.array(means, np.float32).T)
+            self._append("metrics", [(index, self._step, *x) for index, x in rows])
             self._metric_sums, self._updates = {}, 0
 
     def _write_evaluations(self, keep_waiting: int) -> None:
@@ -131,8 +133,8 @@ class Monitor:
 
     def _write_evaluation(self, evaluation: Evaluation) -> None:
         config, (step, returns, lengths), now = self._config, evaluation, time.perf_counter()
-        columns = config.seed_numbers, returns.mean(1), returns.std(1), lengths.mean(1)
-        self._folder.tables.append("eval", [(s, step, *x) for s, *x in zip(*columns, strict=True)])
+        rows = enumerate(zip(returns.mean(1), returns.std(1), lengths.mean(1), strict=True))
+        self._append("eval", [(index, step, *x) for index, x in rows])
         self._folder.tables.append("timing", [(step, round(now - self._began, 3))])
         self._folder.write_policies(self._scores.kept)
         self.summarise("running")
@@ -141,6 +143,11 @@ class Monitor:
         if step < config.last_step and now - self._plotted > _SECONDS_BETWEEN_PLOTS:
             self._folder.plot(self._scores.steps, self._scores.returns, last=False)
             self._plotted = now
+
+    def _append(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Takes rows that start with a member's index, and writes its seed and its point."""
+        named = ((self._members[index], values) for index, *values in rows)
+        self._folder.tables.append(table, [(x.seed, *row, *x.point.values()) for x, row in named])
 
     def _latest_returns(self) -> list[float]:
         latest = self._scores.returns[-1:]
@@ -151,7 +158,7 @@ class Monitor:
         return self._timed_seconds + (now - self._timed_since[1] if self._timed_since else 0)
 
     def _steps_per_second(self) -> float | None:
-        steps = self._timed_steps * self._config.seeds
+        steps = self._timed_steps * self._config.size
         return steps / self._seconds_timed() if steps else None
 
 

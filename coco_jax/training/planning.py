@@ -1,6 +1,8 @@
 """What a run needs of the device's memory, the host's memory and the disk, before it starts."""
 
+import contextlib
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +14,11 @@ from coco_jax.errors import UsageError
 from coco_jax.reporting.run_folder import RunFolder
 from coco_jax.training import backend
 from coco_jax.training.checkpoints import manager, rows
-from coco_jax.training.learners import is_vmapped
+from coco_jax.training.learners import is_vmapped, needed
 from coco_jax.training.programs import Learner, Report
 from coco_jax.types import Spec
 
+DISK = "disk"
 _ENV_BYTES = 2**20  # Allowed for each environment. What a user's own takes is not known.
 _COMPILER_BYTES = 2**29
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -34,33 +37,53 @@ class Plan(NamedTuple):
     folder: Path
     needs: list[Need]
 
+    @property
+    def memories(self) -> list[Need]:
+        return [need for need in self.needs if need.resource != DISK]
+
+    def fits_memory(self, share: float) -> bool:
+        """Whether the run takes no more than this share of the memory that is free."""
+        size = self.config.size
+        return all(x.fixed + size * x.per_seed <= share * x.available for x in self.memories)
+
     def check(self) -> None:
         """Refuses a run that cannot fit, and says how many seeds would."""
-        seeds = self.config.seeds
+        seeds, points = self.config.seeds, self.config.size // self.config.seeds
         tightest = min(self.needs, key=lambda x: (x.available - x.fixed) / x.per_seed)
         resource, per_seed, fixed, available = tightest
-        fitting = int((available - fixed) // per_seed)
+        fitting = int((available - fixed) // (per_seed * points))
         if fitting < seeds:
             remedy = (
                 f"--seeds={fitting} would fit; or lower" if fitting > 0 else "No seed fits: lower"
             )
             raise UsageError(
-                f"This run needs {_gb(fixed + seeds * per_seed)} of {resource}, and "
+                f"This run needs {_gb(fixed + self.config.size * per_seed)} of {resource}, and "
                 f"{_gb(available)} is free. {remedy} --buffer_size, --batch_size or --hidden."
             )
 
     def table(self) -> str:
         lines = [f"--{name}={value}" for name, value in vars(self.config).items()]
-        lines += [f"\nDevice: {self.device}", f"Folder: {self.folder}", ""]
+        return "\n".join([*lines, "", self.needs_table()])
+
+    def needs_table(self) -> str:
+        lines = [
+            f"Device: {self.device}",
+            f"Folder: {self.folder}",
+            f"Learners: {self.config.size}",
+        ]
         lines.append(f"{'':<14}{'needed':>12}{'free':>12}")
         for resource, per_seed, fixed, available in self.needs:
-            needed = _gb(fixed + self.config.seeds * per_seed)
+            needed = _gb(fixed + self.config.size * per_seed)
             lines.append(f"{resource:<14}{needed:>12}{_gb(available):>12}")
         return "\n".join(lines)
 
 
 def make(
-    config: Config, spec: Spec, shapes: tuple[Learner, Report], device: Any, folder: RunFolder
+    config: Config,
+    spec: Spec,
+    shapes: tuple[Learner, Report],
+    devices: Sequence[Any],
+    folder: RunFolder,
 ) -> Plan:
     learner, policy = shapes[0], trees.size_in_bytes(shapes[1].policy)
     state, small = trees.size_in_bytes(learner), trees.size_in_bytes(rows.without_rows(learner))
@@ -79,17 +102,31 @@ def make(
         disk += stored_rows(config.last_step) + spare + (manager.KEPT + 1) * (small + 6 * policy)
 
     work = _working_bytes(config, spec) + 2 * small
-    if is_vmapped(device):
-        room = (device.memory_stats() or {}).get("bytes_limit") or free_host_bytes()
+    if is_vmapped(devices):
+        limits = [(device.memory_stats() or {}).get("bytes_limit") for device in devices]
+        each = min(limit or free_host_bytes() / len(devices) for limit in limits)
+        # Seeds are whole, so what is left on each device is of no use.
+        room = max(len(devices) * (each // (state + work)) * (state + work), each)
         needs = [
             Need("device memory", state + work, 0, room),
             Need("host memory", host, _COMPILER_BYTES, free_host_bytes()),
         ]
     else:
-        fixed = _COMPILER_BYTES + work * min(config.seeds, backend.cores())
+        fixed = _COMPILER_BYTES + work * min(config.size, backend.cores())
         needs = [Need("host memory", state + host, fixed, free_host_bytes())]
-    needs.append(Need("disk", disk, 0, _free_disk_bytes(folder)))
-    return Plan(config, backend.describe(device), folder.path, needs)
+    needs.append(Need(DISK, disk, 0, free_disk_bytes(folder.path)))
+    return Plan(config, backend.describe(needed(devices, config.size)), folder.path, needs)
+
+
+def check_disk(plans: Sequence[Plan], folder: Path) -> None:
+    """Refuses runs that cannot all be kept under `folder`."""
+    needs = ((plan.config.size, need) for plan in plans for need in plan.needs)
+    total = sum(size * need.per_seed for size, need in needs if need.resource == DISK)
+    if total > (free := free_disk_bytes(folder)):
+        raise UsageError(
+            f"This study needs {_gb(total)} of disk, and {_gb(free)} is free. "
+            "Make it smaller, lower --buffer_size, or pass --nocheckpoints."
+        )
 
 
 def free_host_bytes() -> float:
@@ -115,12 +152,13 @@ def _working_bytes(config: Config, spec: Spec) -> float:
     return 4 * max(config.batch_size * per_sample, in_round if config.novelty else 0)
 
 
-def _free_disk_bytes(folder: RunFolder) -> float:
-    """With what this run's checkpoints take already, since the plan counts them too."""
-    existing = next(
-        path for path in (folder.path, *folder.path.absolute().parents) if path.exists()
-    )
-    taken = sum(file.stat().st_size for file in folder.checkpoints.rglob("*") if file.is_file())
+def free_disk_bytes(folder: Path) -> float:
+    """With what the checkpoints in `folder` take already, since a plan counts them too."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    taken = 0
+    with contextlib.suppress(FileNotFoundError):  # Another host is pruning.
+        for pattern in ("checkpoints/**/*", "*/checkpoints/**/*"):
+            taken += sum(file.stat().st_size for file in folder.glob(pattern) if file.is_file())
     return shutil.disk_usage(existing).free + taken
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from coco_jax import agents
-from coco_jax.config import Config
+from coco_jax.config import Config, points
 from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
 
 
@@ -37,7 +37,7 @@ class Programs:
 
     @functools.cached_property
     def shapes(self) -> tuple[Learner, Report]:
-        numbers = jax.tree.map(np.float32, self.config.numbers())
+        numbers = jax.tree.map(np.float32, self.config.numbers(points(self.config.grid)[0]))
         return jax.eval_shape(self.init, numbers, np.zeros(2, np.uint32))
 
     def init(self, numbers: dict[str, Array], key: Key) -> tuple[Learner, Report]:

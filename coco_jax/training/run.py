@@ -12,11 +12,12 @@ from coco_jax.errors import RunError
 from coco_jax.reporting import progress
 from coco_jax.reporting.result import Result
 from coco_jax.reporting.run_folder import RunFolder
+from coco_jax.reporting.tracking import Tracker
 from coco_jax.training import backend, planning
 from coco_jax.training.checkpoints import Checkpoints
 from coco_jax.training.collector import Collector
 from coco_jax.training.evaluation import Evaluator
-from coco_jax.training.learners import Learners
+from coco_jax.training.learners import Learners, needed
 from coco_jax.training.loop import Loop
 from coco_jax.training.monitor import Monitor
 from coco_jax.training.programs import Programs
@@ -28,8 +29,8 @@ from coco_jax.training.stopping import Stop
 def plan(config: Config) -> planning.Plan:
     """The device, memory and disk that `train(config)` would use. Writes nothing."""
     config = validation.checked(config)
-    spec, device = envs.find(config).spec, backend.find_device(config.device)
-    return planning.make(config, spec, Programs(config, spec).shapes, device, RunFolder(config))
+    spec, devices = envs.find(config).spec, backend.find_devices(config.device)
+    return planning.make(config, spec, Programs(config, spec).shapes, devices, RunFolder(config))
 
 
 def train(config: Config) -> Result:
@@ -43,13 +44,15 @@ def train(config: Config) -> Result:
     task, folder = envs.find(config), RunFolder(config)
     if result := folder.finished_result():
         progress.say(f"{folder.path} holds this run, finished. A larger --steps extends it.")
+        Tracker(config, folder.path).close()  # Sends what wandb still lacks.
         return result
-    device, programs = backend.find_device(config.device), Programs(config, task.spec)
-    planning.make(config, task.spec, programs.shapes, device, folder).check()
+    devices, programs = backend.find_devices(config.device), Programs(config, task.spec)
+    planning.make(config, task.spec, programs.shapes, devices, folder).check()
+    devices = needed(devices, config.size)
     try:
-        with closing(Learners(programs, device)) as learners, folder.locked():
-            folder.create(task, backend.describe(device))
-            progress.announce(config, backend.describe(device), folder.path)
+        with closing(Learners(programs, devices)) as learners, folder.locked():
+            folder.create(task, backend.describe(devices))
+            progress.announce(config, backend.describe(devices), folder.path)
             return _train(config, task, learners, folder, began)
     except OSError as error:
         steps = folder.checkpoint_steps()
@@ -70,7 +73,8 @@ def _train(
         def owned(part: Any) -> Any:
             return stack.enter_context(closing(part))
 
-        scores = Scores(config.seeds, owned(Evaluator(config, task, policy)), stop)
+        seeds = [member.seed for member in config.members]
+        scores = Scores(config.size, owned(Evaluator(config, task, seeds, policy)), stop)
         monitor = Monitor(config, folder, scores, began)
         loop = Loop(
             Schedule(config), policy, owned(Collector(config, task, policy)), learners, monitor
@@ -79,8 +83,9 @@ def _train(
         if restored := checkpoints.restore():
             _note_resumption(config, folder, restored[0], loop.restore(*restored))
         else:
-            folder.tables.start(learners.metric_names)
+            folder.tables.start(learners.metric_names, list(config.grid or {}))
         monitor.summarise("running")
+        owned(Tracker(config, folder.path))
         try:
             with stop.listening():
                 loop.run(checkpoints, stop)
@@ -94,9 +99,8 @@ def _train(
 
 
 def _note_resumption(config: Config, folder: RunFolder, step: int, restarted: np.ndarray) -> None:
-    lost = [
-        {"seed": config.seed_numbers[i], "env": env} for i, env in np.argwhere(restarted).tolist()
-    ]
+    members = config.members
+    lost = [{"seed": members[i].name, "env": env} for i, env in np.argwhere(restarted).tolist()]
     folder.note_resumption(step, lost)
     progress.say(f"Going on from step {step:,}.")
     if lost:

@@ -5,12 +5,12 @@ import pytest
 from coco_jax.training import backend
 from tests.helpers import as_flags
 
-FIND = "from coco_jax.training import backend; print(backend.find_device({!r}).platform)"
+FIND = "from coco_jax.training import backend; print(backend.find_devices({!r})[0].platform)"
 
 
 @pytest.fixture
 def unusable_gpu(tmp_path_factory, monkeypatch):
-    if backend.find_device("cpu") != backend.jax.devices()[0]:
+    if backend.find_devices("cpu") != backend.jax.devices():
         pytest.skip("JAX can use this machine's accelerator")
     tool = tmp_path_factory.mktemp("bin") / "nvidia-smi"
     tool.write_text("#!/bin/sh\necho 'GPU 0: NVIDIA H100 (UUID: GPU-0)'\n")

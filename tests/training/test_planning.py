@@ -15,7 +15,7 @@ def on_a_card_of_80_gb(seeds):
     config = coco_jax.preset("coco_acre", env="Humanoid-v4", seeds=seeds)
     spec, stats = envs.find(config).spec, {"bytes_limit": 0.75 * 80e9}
     card = types.SimpleNamespace(platform="gpu", device_kind="H100", memory_stats=lambda: stats)
-    plan = planning.make(config, spec, Programs(config, spec).shapes, card, RunFolder(config))
+    plan = planning.make(config, spec, Programs(config, spec).shapes, [card], RunFolder(config))
     return plan._replace(needs=plan.needs[:1])
 
 

@@ -10,7 +10,7 @@ from tests.helpers import SPEC, tiny
 
 def learning_program(name=(50, 50), **settings):
     config = tiny(steps=10**6, entropy_from="stored", **settings)
-    with contextlib.closing(learners.Learners(Programs(config, SPEC), backend.host())) as built:
+    with contextlib.closing(learners.Learners(Programs(config, SPEC), [backend.host()])) as built:
         return built._traced[name].lower()
 
 
@@ -38,7 +38,7 @@ def test_numeric_settings_share_one_program():
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_vmapped_program_lowers_for_accelerators(monkeypatch, platform):
     monkeypatch.setattr(learners, "is_vmapped", lambda device: True)
-    with contextlib.closing(learners.Learners(Programs(tiny(), SPEC), backend.host())) as built:
+    with contextlib.closing(learners.Learners(Programs(tiny(), SPEC), [backend.host()])) as built:
         text = built._traced[50, 50].lower(lowering_platforms=(platform,)).as_text()
     assert "tensor<2x2x16x16xf32>" in text  # Seeds and twins in one product.
     assert "callback" not in text

@@ -30,7 +30,7 @@ _MOST_NEW_BYTES = 2**30  # New rows wait in the host's memory until they are wri
 def most_steps_between(config: Config, shapes: Tree) -> int:
     """How many steps' rows one checkpoint may have to store."""
     row = sum(trees.size_in_bytes(x.rows) / x.capacity for x in rows.rings(shapes).values())
-    return config.checkpoint_every or math.ceil(_MOST_NEW_BYTES / max(row * config.seeds, 1))
+    return config.checkpoint_every or math.ceil(_MOST_NEW_BYTES / max(row * config.size, 1))
 
 
 class Checkpoints:
@@ -39,7 +39,7 @@ class Checkpoints:
     def __init__(self, config: Config, folder: RunFolder, learners: Learners) -> None:
         self._config, self._folder, self._learners = config, folder, learners
         self._path = folder.checkpoints
-        self._logs = [rows.RowLog(learners, n, config.seeds) for n in rows.rings(learners.shapes)]
+        self._logs = [rows.RowLog(learners, n, config.size) for n in rows.rings(learners.shapes)]
         self._journal = Journal(self._path / "tables")
         self._most_steps = most_steps_between(config, learners.shapes)
         self._kept: dict[int, set[str]] = {}  # The pieces that each checkpoint needs.

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 _INDEX = "_index"
@@ -63,6 +64,8 @@ def _orbax() -> Iterator[Any]:
 
     context = orbax.Context()
     context.array.saving.use_compression = False  # Floats barely shrink, and it costs much time.
+    host = jax.process_index()  # Each host has runs of its own, and waits for no other.
+    context.multiprocessing.primary_host, context.multiprocessing.active_processes = host, {host}
     logger = logging.getLogger("absl")
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # Failures are raised, and reported once.

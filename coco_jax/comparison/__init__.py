@@ -1,0 +1,1 @@
+"""Compares runs: reads their folders, works out the statistics, and writes a report."""
