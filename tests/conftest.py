@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 import hypothesis
+import jax
 import pytest
 
 import coco_jax
+from coco_jax.reporting.run_folder import RunFolder
 from coco_jax.training import backend
 from tests.helpers import TINY
 
@@ -15,10 +17,22 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 
+# Tiny runs spend their time compiling, which these cut to a third. Tests of the main job unset them.
+os.environ["XLA_FLAGS"] = " ".join(
+    [
+        "--xla_backend_optimization_level=0",
+        "--xla_llvm_disable_expensive_passes=true",
+        "--xla_cpu_parallel_codegen_split_count=1",
+        "--xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11)),
+    ]
+)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_compilation_cache(tmp_path_factory):
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    root = tmp_path_factory.getbasetemp()
+    shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
     backend.keep_compiled_programs()
 
 
@@ -26,6 +40,12 @@ def _own_compilation_cache(tmp_path_factory):
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+
+
+@pytest.fixture(autouse=True)
+def _pictures_only_if_marked(request, monkeypatch):
+    if not request.node.get_closest_marker("pictures"):
+        monkeypatch.setattr(RunFolder, "plot", lambda *_, **__: None)
 
 
 @pytest.fixture

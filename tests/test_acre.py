@@ -28,8 +28,7 @@ PAPERS_TASKS = {  # With the sizes of their observations.
 
 
 @pytest.mark.parametrize(("env", "size"), PAPERS_TASKS.items())
-def test_each_of_the_papers_tasks_trains(train, monkeypatch, env, size):
-    monkeypatch.setattr(exploration, "draw", lambda *_: b"")
+def test_each_of_the_papers_tasks_trains(train, env, size):
     config = coco_jax.preset("acre", env=env)
     assert config.beta == (0.01 if "MountainCar" in env else 0.0007)
     assert envs.find(config).spec.obs_size == size
@@ -74,6 +73,7 @@ def test_with_beta_zero_the_bonus_changes_nothing(train, algo):
         },
     ],
 )
+@pytest.mark.pictures
 def test_exploration_is_kept_at_doubling_steps_and_drawn(train, settings):
     result = train("acre", eval_every=700, eval_episodes=1, **settings)
     views = exploration.load(result.folder)

@@ -128,6 +128,21 @@ def _distances(columns: Array, centres: Array, scales: Array | float = 1) -> Arr
     )
 
 
+@jax.custom_batching.sequential_vmap
+def _whitener(covariance: Array) -> tuple[Array, Array]:
+    """The inverse of a Cholesky factor, and the squares of that factor's diagonal.
+
+    One matrix at a time: jaxlib's batched LAPACK calls deadlock when every core makes one.
+    """
+    size = len(covariance)
+    # Collinear dimensions can round to an indefinite matrix. If so, lift it by that much.
+    lift = 4 * size * jnp.finfo(covariance.dtype).eps * jnp.diag(covariance)
+    root, lifted = map(jnp.linalg.cholesky, (covariance, covariance + jnp.diag(lift)))
+    root = jnp.where(jnp.isfinite(root).all(), root, lifted)
+    inverse = jax.scipy.linalg.solve_triangular(root, jnp.eye(size, dtype=root.dtype), lower=True)
+    return inverse, jnp.diag(root) ** 2
+
+
 def _expect(mixture: Mixture, columns: Array) -> tuple[Array, Array]:
     """The E step: responsibilities, as [component, point], and each point's log-density."""
     weights, means, covariances = mixture
@@ -136,15 +151,9 @@ def _expect(mixture: Mixture, columns: Array) -> tuple[Array, Array]:
 
     def whiten(component: tuple[Array, Array]) -> tuple[Array, Array]:
         mean, covariance = component
-        # Collinear dimensions can round to an indefinite matrix. If so, lift it by that much.
-        lift = 4 * size * jnp.finfo(covariance.dtype).eps * jnp.diag(covariance)
-        root, lifted = jnp.linalg.cholesky(jnp.stack([covariance, covariance + jnp.diag(lift)]))
-        root = jnp.where(jnp.isfinite(root).all(), root, lifted)
-        inverse = jax.scipy.linalg.solve_triangular(
-            root, jnp.eye(size, dtype=root.dtype), lower=True
-        )
+        inverse, variances = _whitener(covariance)
         white = _product(inverse, columns - mean[:, None])
-        return _distances(white, jnp.zeros_like(mean)[None])[0], jnp.diag(root) ** 2
+        return _distances(white, jnp.zeros_like(mean)[None])[0], variances
 
     if covariances.ndim == 3:
         distances, variances = jax.lax.map(whiten, (means, covariances))

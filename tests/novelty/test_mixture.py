@@ -135,3 +135,12 @@ def test_under_vmap_each_fit_stops_by_itself(form):
     apart = jax.tree.map(lambda *x: np.stack(x), *map(jax.jit(whole), points))
     assert len(set(together.iterations.tolist())) > 1
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-3), together, apart)
+
+
+def test_no_factorisation_is_batched_since_those_can_deadlock():
+    start = mixture.Mixture(
+        np.ones((3, 2)) / 2, np.zeros((3, 2, 4)), np.tile(np.eye(4), (3, 2, 1, 1))
+    )
+    text = jax.jit(jax.vmap(mixture.fit)).lower(start, np.zeros((3, 9, 4))).as_text()
+    calls = [line for line in text.splitlines() if "custom_call @lapack" in line]
+    assert calls and all('num_batch_dims = "0"' in line for line in calls)

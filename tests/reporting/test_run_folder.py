@@ -14,6 +14,7 @@ from coco_jax.training.collector import Collector
 from tests.helpers import table, table_bytes, tiny
 
 
+@pytest.mark.pictures
 def test_what_a_run_leaves(train):
     result = train(first_seed=7, steps=230)
     folder = result.folder

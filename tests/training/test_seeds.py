@@ -4,21 +4,21 @@ import pandas as pd
 import pytest
 
 from coco_jax.training import learners
-from tests.helpers import TABLES, as_flags, table, table_bytes
+from tests.helpers import TABLES, TINY, as_flags, table, table_bytes
 
 
 def rows_of(result, name, query):
     return table(result.folder, name).query(query).reset_index(drop=True)
 
 
-def test_the_command_repeats_bit_for_bit_and_python_gives_the_same(python, train, tmp_path):
+def test_the_command_repeats_bit_for_bit_and_python_gives_the_same(python, tmp_path):
     wide = {"hidden": "256,256", "batch_size": 256}  # Products large enough to be threaded.
-    for out in ("first", "second"):
-        assert python("-m", "experiments.mujoco", *as_flags(out=out, **wide)).returncode == 0
-    expected = table_bytes(tmp_path / "first")
-    assert table_bytes(tmp_path / "second") == expected
-    for out in ("third", "fourth"):
-        assert table_bytes(train(out=out, **wide).folder) == expected
+    done = python("-m", "experiments.mujoco", *as_flags(out="first", **wide), XLA_FLAGS="")
+    assert done.returncode == 0
+    call = f"coco_jax.train(coco_jax.preset(out=out, **{TINY | wide}))"
+    python("-c", f"import coco_jax\nfor out in ('second', 'third'): {call}", XLA_FLAGS="")
+    for out in ("second", "third"):
+        assert table_bytes(tmp_path / out) == table_bytes(tmp_path / "first")
 
 
 def test_a_seed_alone_gives_what_it_gives_among_others(train):
