@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from typing import Any
 
 from benchmarks import throughput
 from coco_jax import cli, flags, preset
@@ -15,7 +16,7 @@ def main(arguments: Sequence[str]) -> None:
     if cli.wants_help(arguments):
         print(__doc__)
         return
-    work = _WORK | flags.parse_settings(arguments)
+    work: Any = _WORK | flags.parse_settings(arguments)
     configs = preset(**work | {"seeds": 20}), preset(**work | {"seeds": 5, "grid": _GRID})
     rounds = [
         [throughput.in_own_process(throughput.steps_per_second, config) for config in configs]

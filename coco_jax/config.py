@@ -8,8 +8,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 Part: TypeAlias = str | Callable[..., Any]  # A built-in name, "module:function", or the function.
 Grid: TypeAlias = dict[str, tuple[Any, ...]]  # Settings, each with the values to try.
+PolicyKind: TypeAlias = Literal[
+    "squashed", "squashed_softplus", "deterministic", "gaussian", "gaussian_linear"
+]
 
 RUN, SPEED, AGENT, COCO, ACRE = "Run", "Speed", "Actor and critics", "CoCo", "ACRE"
+BASELINES, ON_POLICY = "Other off-policy methods", "On-policy methods"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Config:
     update_after: int | None = _setting(RUN, None, "when updates start; None: random_steps", low=0)
     eval_every: int = _setting(RUN, 20_000, "steps between evaluations", low=1)
     eval_episodes: int = _setting(RUN, 10, "episodes per seed and evaluation", low=1, high=1_000)
+    eval_actions: Literal["mean", "sampled"] = _setting(RUN, "mean", "how evaluation acts")
     eval_horizon: int = _setting(RUN, 100_000, "their limit, if the task has none", low=1)
     log_every: int = _setting(RUN, 1_000, "steps between rows of metrics.csv", low=1)
     out: str | None = _setting(RUN, None, "the run folder; None: runs/<algo>-<env>-<hash>")
@@ -96,16 +101,22 @@ class Config:
     precision: Literal["float32", "bfloat16"] = _setting(SPEED, "float32", "of hidden layers")
     deterministic: bool = _setting(SPEED, False, "repeat bit for bit on a GPU, too")
 
+    update: Literal["off_policy", "a2c", "ppo", "trpo"] = _setting(AGENT, "off_policy", "the rule")
+    policy: PolicyKind = _setting(AGENT, "squashed", "the distribution of actions")
     learning_rate: float = _number(AGENT, 3e-4, "Adam's, for actor, critics and alpha", above=0)
+    critic_learning_rate: float | None = _number(AGENT, None, "None: learning_rate", above=0)
     gamma: float = _number(AGENT, 0.99, "the discount", low=0, high=1)
     polyak: float = _number(AGENT, 0.005, "the target critics' step", above=0, high=1)
     batch_size: int = _setting(AGENT, 256, "transitions per update", low=1, high=2**20)
     buffer_size: int = _setting(AGENT, 1_000_000, "replay rows per seed", low=1, high=_MAX_ROWS)
     hidden: tuple[int, ...] = _setting(AGENT, (256, 256), "hidden widths", low=1, high=2**16)
+    activation: Literal["relu", "tanh"] = _setting(AGENT, "relu", "of hidden layers")
+    critics: int = _setting(AGENT, 2, "how many; their least value counts", low=1, high=64)
     initialiser: Literal["xavier", "fan_in"] = _setting(AGENT, "xavier", "the networks' start")
     first_to_step: Literal["actor", "critics"] = _setting(AGENT, "actor", "an update's order")
     normalise_obs: bool = _setting(AGENT, False, "scale observations by running statistics")
-    entropy_term: bool = _setting(AGENT, True, "SAC's entropy bonus, with a learned alpha")
+    entropy_term: bool = _setting(AGENT, True, "SAC's entropy bonus")
+    learn_alpha: bool = _setting(AGENT, True, "or keep its coefficient at initial_alpha")
     initial_alpha: float = _number(AGENT, 1.0, "the entropy coefficient at the start", above=0)
     target_entropy: float | None = _number(AGENT, None, "alpha's aim; None: -(action dimensions)")
     reward_noise: float = _number(AGENT, 0.0, "deviation of noise on training rewards", low=0)
@@ -115,8 +126,10 @@ class Config:
     si_return: Literal["undiscounted", "discounted"] = _setting(
         COCO, "undiscounted", "the return that ranks episodes"
     )
-    si_form: Literal["sigmoid", "ratio"] = _setting(COCO, "sigmoid", "sigmoid(z/T) or exp(z/T)")
-    si_temperature: float = _number(COCO, 7.5, "T, on the classifier's logit z", above=0)
+    classifier_form: Literal["sigmoid", "ratio"] = _setting(
+        COCO, "sigmoid", "sigmoid(z/T) or exp(z/T)"
+    )
+    classifier_temperature: float = _number(COCO, 7.5, "T, on the classifier's logit z", above=0)
     classifier_hidden: tuple[int, ...] = _setting(COCO, (128, 128), "its widths", low=1, high=2**16)
     classifier_learning_rate: float = _number(COCO, 3e-4, "its Adam's", above=0)
     entropy_from: Literal["current", "stored"] = _setting(
@@ -139,6 +152,32 @@ class Config:
     rnd_hidden: tuple[int, ...] = _setting(ACRE, (128, 128), "RND's widths", low=1, high=2**16)
     rnd_outputs: int = _setting(ACRE, 64, "RND's outputs", low=1, high=2**16)
     rnd_scaling: Literal["pooled", "per_dimension"] = _setting(ACRE, "pooled", "of RND's inputs")
+
+    recent_size: int = _setting(BASELINES, 100_000, "LFIW's recent rows", low=1, high=_MAX_ROWS)
+    error_hidden: tuple[int, ...] = _setting(
+        BASELINES, (256, 256, 256), "widths of DisCor's error networks", low=1, high=2**16
+    )
+    error_learning_rate: float = _number(BASELINES, 3e-4, "their Adam's", above=0)
+    error_temperature: float = _number(BASELINES, 10.0, "DisCor's tau at the start", above=0)
+    nearness_form: Literal["linear", "hard"] = _setting(BASELINES, "linear", "of ReMERT's factor")
+    exploration_noise: float = _number(BASELINES, 0.1, "on a deterministic policy's actions", low=0)
+    target_noise: float = _number(BASELINES, 0.0, "on its target actions, as in TD3", low=0)
+    target_noise_clip: float = _number(BASELINES, 0.5, "that noise's bound", low=0)
+    policy_delay: int = _setting(
+        BASELINES, 1, "updates per step of actor and targets", low=1, high=2**20
+    )
+
+    gae_lambda: float = _number(ON_POLICY, 0.97, "the advantages' lambda", low=0, high=1)
+    value_target: Literal["lambda", "discounted"] = _setting(
+        ON_POLICY, "lambda", "the critic's return"
+    )
+    critic_steps: int = _setting(ON_POLICY, 80, "full-batch steps per chunk", low=1, high=10_000)
+    actor_steps: int = _setting(ON_POLICY, 80, "PPO's most, per chunk", low=1, high=10_000)
+    clip_ratio: float = _number(ON_POLICY, 0.2, "how far PPO's ratio may leave 1", above=0)
+    kl_limit: float = _number(ON_POLICY, 0.015, "PPO's early stop, or TRPO's region", above=0)
+    kl_stop: Literal["after", "before"] = _setting(
+        ON_POLICY, "after", "the step that starts past it"
+    )
 
     @property
     def env_name(self) -> str:
@@ -164,6 +203,20 @@ class Config:
         return self.ticks(self.chunk)
 
     @property
+    def chunk_steps(self) -> int:
+        return self.chunk_ticks * self.envs_per_seed
+
+    @property
+    def on_policy(self) -> bool:
+        """Whether each chunk is learned from once, by the very policy that collected it."""
+        return self.update != "off_policy"
+
+    @property
+    def critics_rate(self) -> float:
+        rate = self.critic_learning_rate
+        return self.learning_rate if rate is None else rate
+
+    @property
     def last_step(self) -> int:
         """`steps`, rounded up to whole ticks."""
         return self.ticks(self.steps) * self.envs_per_seed
@@ -171,7 +224,8 @@ class Config:
     @property
     def round_period(self) -> int | None:
         """Steps between the agent's rounds, if it has any."""
-        return self.round_every if self.novelty else None
+        period = self.chunk_steps if self.on_policy else self.round_every
+        return period if self.novelty else None
 
     def ticks(self, steps: int) -> int:
         """How many ticks give each seed at least `steps` steps."""

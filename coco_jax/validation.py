@@ -42,18 +42,39 @@ def checked(config: Config) -> Config:
     config = dataclasses.replace(config, **parse(vars(config)))
     for name in (config.grid or {}).keys() - traced_part(config.grid).keys():
         raise UsageError(f"A grid over {name} takes several runs. Pass it to coco_jax.study.")
-    chunk_steps = config.chunk_ticks * config.envs_per_seed
-    if config.buffer_size < chunk_steps:
+    (_check_on_policy if config.on_policy else _check_off_policy)(config)
+    return config
+
+
+def _check_off_policy(config: Config) -> None:
+    if config.policy.startswith("gaussian"):
+        raise UsageError(f"policy={config.policy} is for on-policy updates. Use policy=squashed.")
+    if config.policy == "deterministic" and config.entropy_term:
+        raise UsageError("A deterministic policy has no entropy. Pass --noentropy_term.")
+    if config.buffer_size < config.chunk_steps:
         raise UsageError(
             f"buffer_size={config.buffer_size} cannot hold one chunk. "
-            f"The nearest valid value is {chunk_steps}; or lower chunk."
+            f"The nearest valid value is {config.chunk_steps}; or lower chunk."
         )
-    if chunk_steps * config.updates_per_step > MAX_UPDATES_PER_CHUNK:
+    if config.chunk_steps * config.updates_per_step > MAX_UPDATES_PER_CHUNK:
         raise UsageError(
-            f"A chunk of {chunk_steps} steps at updates_per_step={config.updates_per_step:g} "
+            f"A chunk of {config.chunk_steps} steps at updates_per_step={config.updates_per_step} "
             f"passes the limit of {MAX_UPDATES_PER_CHUNK} updates per chunk. Lower either."
         )
-    return config
+
+
+def _check_on_policy(config: Config) -> None:
+    too_early = config.update_after is not None and config.update_after < config.random_steps
+    mistakes = {
+        "needs policy=gaussian or gaussian_linear": not config.policy.startswith("gaussian"),
+        "has no replay for a weighting to weight": bool(config.weighting),
+        "has no updates_per_step. Set chunk, actor_steps or critic_steps": config.updates_per_step
+        != 1,
+        "cannot learn from random steps. Leave update_after unset": too_early,
+        "needs a chunk of at least 2 steps": config.chunk_steps < 2,
+    }
+    for mistake in filter(mistakes.get, mistakes):
+        raise UsageError(f"update={config.update} is on-policy, and {mistake}.")
 
 
 def traced_part(grid: Grid | None) -> Grid:

@@ -17,7 +17,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 
-# Tiny runs spend their time compiling, which these cut to a third. Tests of the main job unset them.
+# Tiny runs spend their time compiling, which these cut to a third. One test does without them.
 os.environ["XLA_FLAGS"] = " ".join(
     [
         "--xla_backend_optimization_level=0",

@@ -27,6 +27,10 @@ TINY = {
     "novelty_sample": 64,
     "novelty_steps": 5,
     "rnd_hidden": 8,
+    "error_hidden": 8,
+    "chunk": 50,
+    "actor_steps": 5,
+    "critic_steps": 5,
 }
 TABLES = ("eval", "episodes", "metrics")
 

@@ -26,7 +26,8 @@ class Probe:
         return self._obs()
 
     def step(self, actions, needed=None):
-        assert np.isfinite(actions).all() and abs(actions).max() <= 1
+        assert np.isfinite(actions).all()
+        actions = actions.clip(-1, 1)
         index = np.arange(len(actions))
         outcome = self.rule(self.steps, actions[:, 0], index)
         reward, terminated, _ = np.broadcast_arrays(*outcome, index)

@@ -2,6 +2,7 @@
 
 from coco_jax.agents.base import Agent
 from coco_jax.agents.off_policy import OffPolicyAgent
+from coco_jax.agents.on_policy import OnPolicyAgent
 from coco_jax.agents.presets import PRESETS, preset
 from coco_jax.config import Config
 from coco_jax.types import Spec
@@ -11,4 +12,4 @@ __all__ = ["PRESETS", "Agent", "build", "preset"]
 
 def build(config: Config, spec: Spec) -> Agent:
     """The agent that `config` describes. Its traced settings may be tracers."""
-    return OffPolicyAgent(config, spec)
+    return (OnPolicyAgent if config.on_policy else OffPolicyAgent)(config, spec)

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from coco_jax import novelty, weighting
+from coco_jax import lockstep, novelty, weighting
 from coco_jax.agents import losses
 from coco_jax.config import Config
-from coco_jax.networks import Actor, Critics, Moments, Trainable, perceptron
+from coco_jax.networks import Actor, Critics, Moments, Trainable, normaliser, perceptron
 from coco_jax.replay import Replay, buffer, ring
 from coco_jax.types import Array, Key, Metrics, Spec, Tree
 from coco_jax.weighting import Batch
@@ -22,10 +22,12 @@ class Learned(NamedTuple):
     actor: Trainable
     critics: Trainable
     target_critics: Tree
+    target_actor: Tree
     log_alpha: Trainable | None
     weighting: Tree
     novelty: Tree
     moments: Moments | None
+    phase: Array | None  # Updates so far, modulo `policy_delay`.
 
 
 class Drawn(NamedTuple):
@@ -37,33 +39,38 @@ class Drawn(NamedTuple):
     weighting: Tree
 
 
-def normaliser(moments: Moments | None) -> Callable[[Array], Array]:
-    return moments.normalise if moments else lambda obs: obs
+Step = Callable[[Learned, Batch, Drawn], tuple[Learned, Metrics]]
 
 
 class ActorCritic:
-    """Twin critics and a stochastic actor. Entropy, a weighting and a novelty bonus plug in."""
+    """Critics and an actor, stochastic or not. Entropy, a weighting and a novelty bonus plug in."""
 
     def __init__(self, config: Config, spec: Spec) -> None:
         self.config, self.spec = config, spec
-        self.actor: Any = Actor(perceptron(config, 2 * spec.action_size))
-        self.critics = Critics(perceptron(config))
+        self.actor = Actor.of(config, spec.action_size)
+        self.critics = Critics(perceptron(config), config.critics)
+        self._deterministic = config.policy == "deterministic"
         self.weighting = weighting.build(config, spec)
         self.novelty = novelty.build(config, spec)
 
     def init(self, key: Key) -> Learned:
         actor_key, critics_key, weighting_key, novelty_key = jax.random.split(key, 4)
         config, blank = self.config, self.spec.zeros()
+        actor = self.actor.init(actor_key, blank.obs)
         critics = self.critics.init(critics_key, blank.obs, blank.action)
         log_alpha = jnp.log(jnp.float32(config.initial_alpha))
         return Learned(
-            actor=Trainable.of(self.actor.init(actor_key, blank.obs)),
+            actor=Trainable.of(actor),
             critics=Trainable.of(critics),
             target_critics=critics,
-            log_alpha=Trainable.of(log_alpha) if config.entropy_term else None,
+            target_actor=actor if self._deterministic else None,
+            log_alpha=Trainable.of(log_alpha)
+            if config.entropy_term and config.learn_alpha
+            else None,
             weighting=self.weighting.init(weighting_key),
             novelty=self.novelty.init(novelty_key) if self.novelty else None,
             moments=Moments.init(self.spec.obs_size) if config.normalise_obs else None,
+            phase=jnp.int32(0) if config.policy_delay > 1 else None,
         )
 
     def draw(self, learned: Learned, replay: Replay, key: Key) -> Drawn:
@@ -79,10 +86,13 @@ class ActorCritic:
         return Batch(replay, slots, transitions, policy, normalise)
 
     def update(self, learned: Learned, replay: Replay, drawn: Drawn) -> tuple[Learned, Metrics]:
-        batch = self.batch(learned, replay, drawn.slots)
-        steps = [self._step_actor, self._step_critics]
+        config, batch = self.config, self.batch(learned, replay, drawn.slots)
+        if learned.phase is not None:
+            learned = learned._replace(phase=(learned.phase + 1) % config.policy_delay)
+        steps = [self._delayed(self._step_actor), self._step_critics]
+        steps = steps if config.first_to_step == "actor" else steps[::-1]
         metrics: Metrics = {}
-        for step in steps if self.config.first_to_step == "actor" else reversed(steps):
+        for step in (*steps, self._delayed(self._step_targets)):
             learned, its_metrics = step(learned, batch, drawn)
             metrics |= its_metrics
         return learned, metrics
@@ -91,16 +101,21 @@ class ActorCritic:
         """Steps the actor, then alpha."""
         config, obs = self.config, batch.normalise(batch.transitions.obs)
 
-        def actor_loss(params: Tree) -> tuple[Array, Array]:
-            action, log_prob, bonuses = self._sample(learned, params, obs, drawn.noise)
+        def actor_loss(params: Tree) -> tuple[Array, Array | None]:
+            noise = jnp.zeros_like(drawn.noise) if self._deterministic else drawn.noise
+            action, log_prob, bonuses = self._sample(learned, params, obs, noise)
             if config.novelty_input == "state":
                 bonuses.pop("novelty", None)  # No action changes it.
-            q = self.critics.apply(learned.critics.params, obs, action)
+            critics = learned.critics.params
+            if self._deterministic:  # It follows the first critic alone.
+                critics = jax.tree.map(lambda x: x[:1], critics)
+            q = self.critics.apply(critics, obs, action)
             return -losses.value(q, list(bonuses.values())).mean(), log_prob
 
         actor, loss, log_prob = learned.actor.step(actor_loss, config.learning_rate)
-        learned = learned._replace(actor=actor)
-        metrics = {"actor_loss": loss, "entropy": -log_prob.mean()}
+        learned, metrics = learned._replace(actor=actor), {"actor_loss": loss}
+        if log_prob is not None:
+            metrics["entropy"] = -log_prob.mean()
         if not learned.log_alpha:
             return learned, metrics
         target = -self.spec.action_size if config.target_entropy is None else config.target_entropy
@@ -113,13 +128,22 @@ class ActorCritic:
     def _step_critics(
         self, learned: Learned, batch: Batch, drawn: Drawn
     ) -> tuple[Learned, Metrics]:
-        """Steps the weighting, the critics, then their targets."""
+        """Steps the weighting, then the critics."""
         config, rows = self.config, batch.transitions
         obs, next_obs = batch.normalise(rows.obs), batch.normalise(rows.next_obs)
-        action, _, bonuses = self._sample(learned, learned.actor.params, next_obs, drawn.next_noise)
+
+        def sample_next(noise: Array) -> tuple[Array, Array | None, dict[str, Array]]:
+            if not self._deterministic:
+                return self._sample(learned, learned.actor.params, next_obs, noise)
+            bound = config.target_noise_clip
+            noise = jnp.clip(config.target_noise * noise, -bound, bound)
+            return self._sample(learned, learned.target_actor, next_obs, noise)
+
+        action, _, bonuses = sample_next(drawn.next_noise)
         next_q = self.critics.apply(learned.target_critics, next_obs, action)
         next_value = losses.value(next_q, list(bonuses.values()))
         target = losses.bellman_target(rows.reward, rows.terminated, config.gamma, next_value)
+        batch = batch._replace(next_action=lambda noise: sample_next(noise)[0])
 
         def critic_loss(params: Tree) -> tuple[Array, tuple[Tree, Metrics]]:
             q = self.critics.apply(params, obs, rows.action)
@@ -128,21 +152,42 @@ class ActorCritic:
             omega, state, metrics = self.weighting.update(learned.weighting, seen, drawn.weighting)
             return (omega * error**2).mean(axis=1).sum(), (state, metrics | {"q": q.mean()})
 
-        critics, loss, (state, metrics) = learned.critics.step(critic_loss, config.learning_rate)
-        targets = optax.incremental_update(critics.params, learned.target_critics, config.polyak)
+        critics, loss, (state, metrics) = learned.critics.step(critic_loss, config.critics_rate)
         if self.novelty:
             metrics |= self.novelty.metrics(learned.novelty, bonuses["novelty"], rows.reward)
-        learned = learned._replace(critics=critics, target_critics=targets, weighting=state)
-        return learned, metrics | {"critic_loss": loss}
+        return learned._replace(critics=critics, weighting=state), metrics | {"critic_loss": loss}
+
+    def _step_targets(self, learned: Learned, *_: Any) -> tuple[Learned, Metrics]:
+        critics, actor = optax.incremental_update(
+            (learned.critics.params, learned.actor.params if self._deterministic else None),
+            (learned.target_critics, learned.target_actor),
+            self.config.polyak,
+        )
+        return learned._replace(target_critics=critics, target_actor=actor), {}
+
+    def _delayed(self, step: Step) -> Step:
+        """`step`, in every `policy_delay`-th update alone. Its metrics keep their mean."""
+        delay = self.config.policy_delay
+
+        def sometimes(learned: Learned, batch: Batch, drawn: Drawn) -> tuple[Learned, Metrics]:
+            take = jax.jit(lambda learned: step(learned, batch, drawn))
+            blank = jax.tree.map(jnp.zeros_like, take.eval_shape(learned)[1])
+            due = lockstep.largest(learned.phase) == 0
+            learned, metrics = jax.lax.cond(due, take, lambda learned: (learned, blank), learned)
+            return learned, {name: delay * value for name, value in metrics.items()}
+
+        return step if delay == 1 else sometimes
 
     def _sample(
         self, learned: Learned, actor: Tree, obs: Array, noise: Array
-    ) -> tuple[Array, Array, dict[str, Array]]:
-        """An action of `actor`, its log-density, and what it is worth besides Q."""
-        policy = self.actor.apply(actor, obs)
-        action, log_prob, bonuses = policy.action(noise), policy.log_prob(noise), {}
-        if learned.log_alpha:
-            bonuses["entropy"] = -jnp.exp(learned.log_alpha.params) * log_prob
+    ) -> tuple[Array, Array | None, dict[str, Array]]:
+        """An action of `actor`, its log-density if it has one, and what it is worth besides Q."""
+        config, policy = self.config, self.actor.apply(actor, obs)
+        action, bonuses = policy.action(noise), dict[str, Any]()
+        log_prob = None if self._deterministic else policy.log_prob(noise)
+        if config.entropy_term:
+            alpha = jnp.exp(learned.log_alpha.params) if learned.log_alpha else config.initial_alpha
+            bonuses["entropy"] = -alpha * log_prob  # type: ignore[operator]
         if self.novelty:
             bonuses["novelty"] = self.novelty.bonus(learned.novelty, obs, action)
         return action, log_prob, bonuses

@@ -15,7 +15,7 @@ class Agent(Protocol):
         """The small part of the state that `act` needs."""
 
     def act(self, policy: Tree, obs: Array, noise: Array) -> Array:
-        """Actions in [-1, 1]. `noise` is standard normal to explore, and zero to evaluate."""
+        """Actions, which the task clips to [-1, 1]. `noise` is standard normal, or zero."""
 
     def learn(self, state: Tree, chunk: Transition, key: Key, updates: int) -> tuple[Tree, Metrics]:
         """Takes in a chunk, [tick, env], and makes `updates` updates. Metrics are their means."""

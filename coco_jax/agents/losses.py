@@ -1,11 +1,12 @@
-"""Soft actor-critic's losses (Haarnoja et al., 2018). Each gives one value per sample."""
+"""The agents' losses and targets. Each gives one value per sample."""
 
 from collections.abc import Sequence
 
 import chex
 import jax.numpy as jnp
 
-from coco_jax.types import Array
+from coco_jax.replay import episodes
+from coco_jax.types import Array, Transition
 
 
 def value(q: Array, bonuses: Sequence[Array]) -> Array:
@@ -33,3 +34,20 @@ def alpha_loss(log_alpha: Array, log_prob: Array, target_entropy: float) -> Arra
     """`-log alpha * (log pi + target)`: alpha rises while the entropy is below its target."""
     chex.assert_rank([log_alpha, log_prob], [0, 1])
     return -log_alpha * (log_prob + target_entropy)
+
+
+def lambda_returns(chunk: Transition, next_value: Array, gamma: float, weight: float) -> Array:
+    """`G = r + gamma (1 - d) ((1 - lambda) V(s') + lambda G')`, as [tick, env].
+
+    At the end of an episode or of the chunk, `V(s')` stands in for `G'`.
+    """
+    chex.assert_equal_shape([chunk.reward, next_value])
+    ahead = jnp.where(jnp.asarray(chunk.ended).at[-1].set(True), 0, weight)
+    terms = chunk.reward + gamma * jnp.where(chunk.terminated, 0, (1 - ahead) * next_value)
+    return episodes.accumulate(jnp.float32(0), terms[::-1], gamma * ahead[::-1])[::-1]
+
+
+def clipped_objective(ratio: Array, advantage: Array, clip: float) -> Array:
+    """PPO's `min(q A, clip(q) A)` (Schulman et al., 2017)."""
+    chex.assert_equal_shape([ratio, advantage])
+    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import jax
 
-from coco_jax.agents.actor_critic import ActorCritic, Learned, normaliser
+from coco_jax.agents import behaviour
+from coco_jax.agents.actor_critic import ActorCritic, Learned
 from coco_jax.config import Config
+from coco_jax.networks import normaliser
 from coco_jax.replay import Replay, buffer
 from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
 
@@ -28,12 +30,10 @@ class OffPolicyAgent:
         return State(replay, self._rule.init(key))
 
     def policy(self, state: State) -> Tree:
-        return {"actor": state.learned.actor.params, "moments": state.learned.moments}
+        return behaviour.snapshot(self._config, state.learned.actor, state.learned.moments)
 
     def act(self, policy: Tree, obs: Array, noise: Array) -> Array:
-        actor = self._rule.actor  # It acts on the host, where bfloat16 gains nothing.
-        actor = actor.clone(body=actor.body.clone(precision="float32"))
-        return actor.apply(policy["actor"], normaliser(policy["moments"])(obs)).action(noise)
+        return behaviour.act(self._config, policy, obs, noise)
 
     def learn(
         self, state: State, chunk: Transition, key: Key, updates: int
@@ -62,8 +62,7 @@ class OffPolicyAgent:
 
     def _store(self, state: State, chunk: Transition, key: Key) -> State:
         rule, learned = self._rule, state.learned
-        noise = self._config.reward_noise * jax.random.normal(key, chunk.reward.shape)
-        replay = buffer.add(state.replay, chunk._replace(reward=chunk.reward + noise))
+        replay = buffer.add(state.replay, behaviour.perceived(self._config, chunk, key))
         stored = rule.batch(learned, replay, buffer.latest(replay, len(chunk.reward))[0])
         learned = learned._replace(
             weighting=rule.weighting.observe(learned.weighting, stored),

@@ -20,22 +20,72 @@ _ACRE = {
     "batch_size": 100,
     "update_after": 1_000,
 }
+# The ACRE paper's baselines are Tonic's.
+_TONIC = {"weighting": (), "initialiser": "fan_in", "normalise_obs": True}
+_TONIC_OFF_POLICY = _TONIC | {
+    "first_to_step": "critics",
+    "learning_rate": 1e-3,
+    "batch_size": 100,
+    "random_steps": 20_000,
+    "update_after": 10_000,
+}
+_DETERMINISTIC = _TONIC_OFF_POLICY | {"policy": "deterministic", "entropy_term": False}
+_ON_POLICY = _TONIC | {
+    "policy": "gaussian",
+    "hidden": (64, 64),
+    "activation": "tanh",
+    "critic_learning_rate": 1e-3,
+    "chunk": 4_096,
+    "random_steps": 0,
+    "eval_actions": "sampled",
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "sac": {"weighting": ()},
     "coco": _COCO,
     "coco_sc": {"weighting": ("self_imitation",)},
     "coco_im": {"weighting": ("entropy", "confidence")},
+    "lfiw": {"weighting": ("on_policiness",)},
+    "discor": {"weighting": ("accumulated_error",)},
+    "remern": {"weighting": ("on_policiness", "accumulated_error")},
+    "remert": {"weighting": ("on_policiness", "nearness")},
     "acre": _ACRE,
     "acre_rnd": _ACRE | {"novelty": "rnd"},
     "coco_acre": _ACRE | _COCO | {"entropy_term": True},
+    "ddpg": _DETERMINISTIC | {"critics": 1},
+    "td3": _DETERMINISTIC | {"target_noise": 0.2, "policy_delay": 2},
+    "sac_tonic": _TONIC_OFF_POLICY
+    | {"policy": "squashed_softplus", "initial_alpha": 0.2, "learn_alpha": False},
+    "a2c": _ON_POLICY | {"update": "a2c"},
+    "ppo": _ON_POLICY | {"update": "ppo"},
+    "trpo": _ON_POLICY | {"update": "trpo", "kl_limit": 0.01},
+    "ppo_gmm": _ON_POLICY
+    | {
+        "update": "ppo",
+        "novelty": "mixture",
+        "mixture_iterations": 100,
+        "policy": "gaussian_linear",
+        "hidden": (256, 256),
+        "normalise_obs": False,
+        "learning_rate": 1e-3,
+        "critic_learning_rate": None,
+        "chunk": 4_000,
+        "clip_ratio": 0.4,
+        "kl_stop": "before",
+        "value_target": "discounted",
+    },
 }
 
 # An estimator's scale, and so its beta, is its own. Tasks go by their id without its version.
-_BY_ESTIMATOR: dict[Any, dict[str, Any]] = {"rnd": {"beta": 50.0, "novelty_sample": 1_000}}
+# On-policy advantages are standardised, so there one beta serves any estimator.
+_BY_BONUS: dict[Any, dict[str, Any]] = {
+    "rnd": {"beta": 50.0, "novelty_sample": 1_000},
+    "advantage": {"beta": 1.0},
+}
 _BY_TASK: dict[tuple[Any, str], dict[str, Any]] = {
     ("mixture", "MountainCarContinuous"): {"beta": 0.01},
     ("rnd", "MountainCarContinuous"): {"beta": 100.0, "rnd_outputs": 4},
+    ("advantage", "MountainCarContinuous"): {"beta": 0.05},
 }
 
 
@@ -45,12 +95,16 @@ def preset(algo: str = DEFAULT_ALGO, **settings: Any) -> Config:
         raise UsageError("Several algorithms or tasks take several runs. Use coco_jax.study.")
     if str(algo) not in PRESETS:
         raise unknown("algorithm", str(algo), PRESETS)
-    chosen = PRESETS[algo] | validation.parse(settings)
-    for_task = suited(chosen.get("novelty"), chosen.get("env"))
-    return validation.checked(Config(algo=algo, **for_task | chosen))
+    given = validation.parse(settings)
+    chosen = PRESETS[algo] | given
+    if chosen.get("update_after") and "random_steps" in given and "update_after" not in given:
+        chosen["update_after"] = min(chosen["update_after"], given["random_steps"])
+    return validation.checked(Config(algo=algo, **suited(chosen) | chosen))
 
 
-def suited(estimator: Any, env: Any) -> dict[str, Any]:
-    """The settings that follow from the novelty estimator and the task."""
-    task = re.sub(r".*:|-v\d+$", "", str(env))
-    return _BY_ESTIMATOR.get(estimator, {}) | _BY_TASK.get((estimator, task), {})
+def suited(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that follow from the novelty bonus and the task."""
+    bonus, task = settings.get("novelty"), re.sub(r".*:|-v\d+$", "", str(settings.get("env")))
+    if bonus and settings.get("update", Config.update) != Config.update:
+        bonus = "advantage"
+    return _BY_BONUS.get(bonus, {}) | _BY_TASK.get((bonus, task), {})

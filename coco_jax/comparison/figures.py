@@ -11,7 +11,7 @@ from coco_jax.comparison import statistics
 from coco_jax.comparison.scores import Comparison
 from coco_jax.reporting import curves
 
-STYLE: Any = {"font.size": 9, "axes.titlesize": 10, "lines.linewidth": 1.4, "pdf.fonttype": 42}
+STYLE: Any = {"font.size": 9, "axes.titlesize": 10, "lines.linewidth": 1.4}
 
 
 def draw(comparison: Comparison) -> dict[str, Figure]:

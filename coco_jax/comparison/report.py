@@ -2,7 +2,6 @@
 
 import base64
 import html
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -114,8 +113,7 @@ def _pictures(comparison: Comparison) -> tuple[dict[str, bytes], dict[str, float
     content, widths = dict[str, bytes](), {}
     with matplotlib.rc_context(figures.STYLE):
         for name, figure in figures.draw(comparison).items():
-            figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-            content |= {f"{name}.png": curves.png(figure), f"{name}.pdf": pdf.getvalue()}
+            content |= {f"{name}.png": curves.png(figure), f"{name}.pdf": curves.pdf(figure)}
             widths[name] = figure.get_figwidth()
     return content, widths
 

@@ -160,8 +160,7 @@ def _label(curves: list[Curve]) -> None:
 
 
 def _departures(settings: dict[str, Any]) -> dict[str, Any]:
-    by_task = presets.suited(settings["novelty"], settings["env"])
-    usual = identity.defaults() | by_task
+    usual = identity.defaults() | presets.suited(settings)
     return {k: x if x != usual.get(k) else "usual" for k, x in settings.items() if k not in _TASK}
 
 

@@ -1,8 +1,20 @@
-"""Flax Linen modules, the policy's distribution, and parameters with their optimiser."""
+"""Flax Linen modules, policies' distributions, and parameters with their optimiser."""
 
-from coco_jax.networks.distributions import TanhGaussian
-from coco_jax.networks.modules import MLP, Actor, Critics, perceptron
-from coco_jax.networks.moments import Moments
+from coco_jax.networks.distributions import Deterministic, Gaussian, TanhGaussian
+from coco_jax.networks.modules import MLP, Actor, Critics, Values, perceptron
+from coco_jax.networks.moments import Moments, normaliser
 from coco_jax.networks.trainable import Trainable
 
-__all__ = ["MLP", "Actor", "Critics", "Moments", "TanhGaussian", "Trainable", "perceptron"]
+__all__ = [
+    "MLP",
+    "Actor",
+    "Critics",
+    "Deterministic",
+    "Gaussian",
+    "Moments",
+    "TanhGaussian",
+    "Trainable",
+    "Values",
+    "normaliser",
+    "perceptron",
+]

@@ -1,4 +1,4 @@
-"""The policy's distribution over actions in [-1, 1]."""
+"""Policies' distributions over actions. Callers draw the noise, and so can draw it in bulk."""
 
 import math
 from typing import NamedTuple
@@ -10,8 +10,12 @@ import jax.numpy as jnp
 from coco_jax.types import Array
 
 
+def _log_normal(noise: Array, log_std: Array) -> Array:
+    return -0.5 * noise**2 - log_std - 0.5 * math.log(2 * math.pi)
+
+
 class TanhGaussian(NamedTuple):
-    """tanh of a diagonal Gaussian. Callers draw the noise, so that they can draw it in bulk."""
+    """tanh of a diagonal Gaussian."""
 
     mean: Array
     log_std: Array
@@ -22,11 +26,53 @@ class TanhGaussian(NamedTuple):
 
     def log_prob(self, noise: Array) -> Array:
         """The log-density of `action(noise)`, finite also where tanh saturates."""
-        u = self._unsquashed(noise)
-        gaussian = -0.5 * noise**2 - self.log_std - 0.5 * math.log(2 * math.pi)
-        log_slope = 2 * (math.log(2) - u - jax.nn.softplus(-2 * u))
-        return jnp.sum(gaussian - log_slope, axis=-1)
+        log_slope = self._log_slope(self._unsquashed(noise))
+        return jnp.sum(_log_normal(noise, self.log_std) - log_slope, axis=-1)
+
+    def _log_slope(self, u: Array) -> Array:
+        return 2 * (math.log(2) - u - jax.nn.softplus(-2 * u))
 
     def _unsquashed(self, noise: Array) -> Array:
         chex.assert_equal_shape([self.mean, self.log_std, noise])
         return self.mean + jnp.exp(self.log_std) * noise
+
+
+class FlooredTanhGaussian(TanhGaussian):
+    """As Tonic has it, with `log(1 - a**2 + 1e-6)` for the squashing term."""
+
+    def _log_slope(self, u: Array) -> Array:
+        return jnp.logaddexp(super()._log_slope(u), math.log(1e-6))
+
+
+class Deterministic(NamedTuple):
+    mean: Array  # In [-1, 1].
+
+    @property
+    def log_std(self) -> Array:
+        """The same for every state."""
+        return jnp.zeros_like(self.mean)
+
+    def action(self, noise: Array) -> Array:
+        """`noise` is in the units of actions."""
+        return jnp.clip(self.mean + noise, -1, 1)
+
+
+class Gaussian(NamedTuple):
+    """A diagonal Gaussian. Its actions are clipped only where they meet the task."""
+
+    mean: Array
+    log_std: Array
+
+    def action(self, noise: Array) -> Array:
+        return self.mean + jnp.exp(self.log_std) * noise
+
+    def log_density(self, action: Array) -> Array:
+        chex.assert_equal_shape([self.mean, action])
+        noise = (action - self.mean) * jnp.exp(-self.log_std)
+        return jnp.sum(_log_normal(noise, self.log_std), axis=-1)
+
+    def divergence(self, other: "Gaussian") -> Array:
+        """KL(self || other)."""
+        log_ratio, gap = self.log_std - other.log_std, self.mean - other.mean
+        terms = jnp.expm1(2 * log_ratio) + gap**2 * jnp.exp(-2 * other.log_std) - 2 * log_ratio
+        return 0.5 * jnp.sum(terms, axis=-1)

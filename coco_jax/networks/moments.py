@@ -1,5 +1,6 @@
 """Running means and variances, to normalise a network's inputs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -32,3 +33,7 @@ class Moments(NamedTuple):
 
     def normalise(self, values: Array) -> Array:
         return (values - self.mean) / self.deviation
+
+
+def normaliser(moments: Moments | None) -> Callable[[Array], Array]:
+    return moments.normalise if moments else lambda obs: obs

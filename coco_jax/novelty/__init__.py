@@ -5,17 +5,21 @@ from coco_jax.config import Config
 from coco_jax.novelty import mixture
 from coco_jax.novelty.base import Estimator
 from coco_jax.novelty.density import density
-from coco_jax.novelty.returns import NoveltyReturn, input_size
+from coco_jax.novelty.returns import NoveltyReturn
 from coco_jax.novelty.rnd import rnd
+from coco_jax.novelty.scoring import Scorer
 from coco_jax.types import Spec
 
-__all__ = ["ESTIMATORS", "Estimator", "NoveltyReturn", "build", "mixture"]
+__all__ = ["ESTIMATORS", "Estimator", "NoveltyReturn", "Scorer", "build", "mixture", "scorer"]
 
 ESTIMATORS = {"mixture": density, "rnd": rnd}
 
 
 def build(config: Config, spec: Spec) -> NoveltyReturn | None:
+    return NoveltyReturn(config, its) if (its := scorer(config, spec)) else None
+
+
+def scorer(config: Config, spec: Spec) -> Scorer | None:
     if not config.novelty:
         return None
-    factory = parts.resolve("novelty estimator", config.novelty, ESTIMATORS)
-    return NoveltyReturn(config, spec, factory(config, input_size(config, spec)))
+    return Scorer(config, spec, parts.resolve("novelty estimator", config.novelty, ESTIMATORS))

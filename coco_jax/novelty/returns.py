@@ -7,23 +7,16 @@ import jax
 import jax.numpy as jnp
 
 from coco_jax.config import Config
-from coco_jax.errors import UsageError
 from coco_jax.networks import Trainable, perceptron
-from coco_jax.novelty.base import Estimator
+from coco_jax.novelty.scoring import Scorer
 from coco_jax.replay import Replay, buffer, episodes, ring
-from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
-
-_VIEWED_ROWS = 1_000
+from coco_jax.types import Array, Key, Metrics, Transition, Tree
 
 
 class State(NamedTuple):
     estimator: Tree
     network: Trainable
     metrics: Metrics  # Of the latest round.
-
-
-def input_size(config: Config, spec: Spec) -> int:
-    return spec.obs_size + spec.action_size * (config.novelty_input == "state_action")
 
 
 def window(replay: Replay, ticks: int) -> tuple[Array, Array]:
@@ -43,22 +36,19 @@ def discounted_sums(values: Array, ended: Array, gamma: float, beyond: Array) ->
 
 
 class NoveltyReturn:
-    def __init__(self, config: Config, spec: Spec, estimator: Estimator) -> None:
-        self._config, self._estimator = config, estimator
-        self._size = input_size(config, spec)
-        self._network = perceptron(config)
+    def __init__(self, config: Config, scorer: Scorer) -> None:
+        self._config, self._scorer, self._network = config, scorer, perceptron(config)
 
     def init(self, key: Key) -> State:
         estimator_key, network_key = jax.random.split(key)
-        estimator = self._estimator.init(estimator_key)
-        sample = jnp.zeros((self._config.novelty_sample, self._size), jnp.float32)
-        _, fit_metrics = jax.eval_shape(self._estimator.fit, estimator, sample, key)
-        metrics = dict.fromkeys([*fit_metrics, "novelty", "novelty_loss"], jnp.float32(0))
-        return State(estimator, Trainable.of(self._network.init(network_key, sample[0])), metrics)
+        estimator, metrics = self._scorer.init(estimator_key, self._config.novelty_sample)
+        network = Trainable.of(self._network.init(network_key, jnp.zeros(self._scorer.size)))
+        return State(
+            estimator, network, metrics | dict.fromkeys(["novelty", "novelty_loss"], jnp.float32(0))
+        )
 
     def observe(self, state: State, chunk: Transition) -> State:
-        inputs = self._inputs(chunk.obs, chunk.action).reshape(-1, self._size)
-        return state._replace(estimator=self._estimator.observe(state.estimator, inputs))
+        return state._replace(estimator=self._scorer.observe(state.estimator, chunk))
 
     def bonus(self, state: State, obs: Array, action: Array) -> Array:
         """`beta * Nov`, of observations as networks see them. At beta = 0 it is 0, whatever Nov."""
@@ -78,12 +68,12 @@ class NoveltyReturn:
         rows = buffer.transitions(
             replay, ring.sample(replay.ring, sample_key, config.novelty_sample)
         )
-        sample = self._inputs(rows.obs, rows.action)
-        estimator, metrics = self._estimator.fit(state.estimator, sample, fit_key)
+        sample = self._scorer.inputs(rows.obs, rows.action)
+        estimator, metrics, view = self._scorer.fit(state.estimator, sample, fit_key)
 
         slots, stored = window(replay, config.ticks(config.round_every))
         rows = buffer.transitions(replay, slots.ravel())
-        scores = self._score(estimator, self._inputs(rows.obs, rows.action))
+        scores = self._scorer.score(estimator, self._scorer.inputs(rows.obs, rows.action))
         newest = buffer.transitions(replay, slots[-1])
         beyond = self._predict(state.network.params, normalise(newest.next_obs), newest.action)
         returns = discounted_sums(
@@ -99,24 +89,8 @@ class NoveltyReturn:
             config.learning_rate,
             config.novelty_steps,
         )
-        metrics = jax.tree.map(
-            jnp.float32, metrics | {"novelty": mean(scores), "novelty_loss": loss}
-        )
-        viewed = sample[:_VIEWED_ROWS]
-        view = {"inputs": viewed, "novelty": self._score(estimator, viewed)}
-        return State(estimator, network, metrics), view | self._estimator.describe(estimator)
-
-    def _inputs(self, obs: Array, action: Array) -> Array:
-        return obs if self._config.novelty_input == "state" else jnp.concatenate([obs, action], -1)
+        metrics |= {"novelty": mean(scores), "novelty_loss": loss}
+        return State(estimator, network, metrics), view
 
     def _predict(self, params: Tree, obs: Array, action: Array) -> Array:
-        return jnp.squeeze(self._network.apply(params, self._inputs(obs, action)), -1)
-
-    def _score(self, estimator: Tree, inputs: Array) -> Array:
-        scores = self._estimator.score(estimator, inputs)
-        if jnp.shape(scores) != (len(inputs),):
-            raise UsageError(
-                f"A novelty estimator scored {len(inputs)} rows with the shape "
-                f"{jnp.shape(scores)}. It must give one number per row."
-            )
-        return scores.astype(jnp.float32)
+        return jnp.squeeze(self._network.apply(params, self._scorer.inputs(obs, action)), -1)

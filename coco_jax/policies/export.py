@@ -44,10 +44,12 @@ def to_onnx(policy: Policy) -> bytes:
     x, (low, high) = "observation", policy.actions.bounds
     if moments := policy.params["moments"]:
         x = apply("Div", apply("Sub", x, moments.mean), moments.deviation)
-    *hidden, head = modules.mean_layers(policy.params["actor"])
+    *hidden, head = modules.mean_layers(policy.params["actor"], policy.actions.size)
     for kernel, bias in hidden:
-        x = apply("Relu", apply("Gemm", x, kernel, bias))
-    x = apply("Tanh", apply("Gemm", x, *head))
+        x = apply(policy.config.activation.title(), apply("Gemm", x, kernel, bias))
+    x = apply("Gemm", x, *head)
+    if policy.config.policy != "gaussian_linear":
+        x = apply("Tanh", x)
     x = apply("Add", apply("Mul", x, (high - low) / 2), (high + low) / 2)
     apply(
         "Reshape",

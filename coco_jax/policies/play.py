@@ -43,6 +43,7 @@ def pictures(policy: Policy, most_steps: int, stride: int, **settings: Any) -> I
 def _task(policy: Policy, settings: Any, pictures: bool = False) -> tuple[Config, envs.Task]:
     # The run's keyword arguments belong to the run's task.
     settings = ({"env_kwargs": None} if "env" in settings else {}) | settings
+    settings["eval_actions"] = "mean"  # As the policy acts when it is loaded or exported.
     config = dataclasses.replace(policy.config, **validation.parse(settings))
     try:
         task = envs.find(config, pictures)

@@ -82,3 +82,11 @@ def png(figure: Any) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()
+
+
+def pdf(figure: Any) -> bytes:
+    import matplotlib
+
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
+        figure.savefig(picture := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+    return picture.getvalue()

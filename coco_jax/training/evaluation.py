@@ -1,6 +1,8 @@
 """Evaluates snapshots of the policies, on environments of their own."""
 
+import itertools
 import threading
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -21,7 +23,7 @@ class Evaluation(NamedTuple):
 
 
 class Evaluator:
-    """Plays a fixed set of deterministic episodes, each to its end, all at once or in turn."""
+    """Plays a fixed set of episodes, each to its end, all at once or in turn."""
 
     def __init__(self, config: Config, task: Task, seeds: list[int], example_policy: Tree) -> None:
         self._config, self._spec, self._seeds = config, task.spec, seeds
@@ -51,13 +53,13 @@ class Evaluator:
     def _play(self, policy: Tree, seeds: np.ndarray) -> np.ndarray:
         """The return and the length of one episode from each of `seeds`."""
         obs = self._envs.reset(seeds.ravel().tolist())
-        no_noise = np.zeros((seeds.size, self._spec.action_size), np.float32)
+        noises = self._noises(seeds)
         returns, lengths = totals = np.zeros((2, seeds.size))
         running = np.ones(seeds.size, bool)
         for _ in range(self._spec.max_episode_steps or self._config.eval_horizon):
             if self._closed.is_set():
                 raise CancelledError
-            result = self._envs.step(self._act(policy, obs, no_noise), running)
+            result = self._envs.step(self._act(policy, obs, next(noises)), running)
             returns += np.where(running, result.reward, 0)
             lengths += running
             running &= ~result.ended
@@ -65,3 +67,12 @@ class Evaluator:
             if not running.any():
                 break
         return totals.reshape(2, *seeds.shape)
+
+    def _noises(self, seeds: np.ndarray) -> Iterator[np.ndarray]:
+        """The policies' noise at each step. Each episode's comes from its own seed."""
+        size = self._spec.action_size
+        if self._config.eval_actions == "mean":
+            yield from itertools.repeat(np.zeros((seeds.size, size), np.float32))
+        rngs = [np.random.default_rng([seed, Role.ACTING]) for seed in seeds.ravel().tolist()]
+        while True:
+            yield from np.stack([x.standard_normal((256, size), np.float32) for x in rngs], axis=1)

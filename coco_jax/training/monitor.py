@@ -164,7 +164,6 @@ class Monitor:
 
 def _is_pictured(segment: Segment, config: Config) -> bool:
     """Whether a round is the run's last, or has reached number 1, 2, 4, 8 and so on."""
-    before, number, last = (
-        step // config.round_every for step in (segment.start, segment.stop, config.last_step)
-    )
+    steps = segment.start, segment.stop, config.last_step
+    before, number, last = (step // (config.round_period or 1) for step in steps)
     return number == last or number.bit_length() > before.bit_length()

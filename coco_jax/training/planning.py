@@ -93,7 +93,7 @@ def make(
         return sum(trees.size_in_bytes(x.rows) * min(steps / x.capacity, 1) for x in rings)
 
     host: float = (config.envs_per_seed + config.eval_episodes) * _ENV_BYTES + 10 * policy
-    host += 4 * trees.size_in_bytes(spec.zeros()) * config.chunk_ticks * config.envs_per_seed
+    host += 4 * trees.size_in_bytes(spec.zeros()) * config.chunk_steps
     disk = 4.0 * policy + 50 * config.last_step / min(config.log_every, config.eval_every)
     if config.checkpoints:
         piece = stored_rows(min(manager.most_steps_between(config, learner), config.last_step))
@@ -145,8 +145,13 @@ def free_host_bytes() -> float:
 def _working_bytes(config: Config, spec: Spec) -> float:
     """A generous estimate of one seed's temporary arrays: activations and random numbers."""
     width = spec.obs_size + spec.action_size
-    updates = config.chunk_ticks * config.envs_per_seed * config.updates_per_step
-    per_sample = 16 * (sum(config.hidden) + width) + updates * (8 * spec.action_size + 8)
+    units = sum(config.hidden) + sum(config.error_hidden) * (
+        "accumulated_error" in config.weighting
+    )
+    per_sample: float = 8 * (config.critics * units + 2 * width)
+    if config.on_policy:
+        return 4 * config.chunk_steps * per_sample
+    per_sample += config.chunk_steps * config.updates_per_step * (8 * spec.action_size + 8)
     in_round = config.novelty_sample * (12 * width + 8 * config.mixture_components)
     in_round += config.round_every * 8 * sum(config.hidden)
     return 4 * max(config.batch_size * per_sample, in_round if config.novelty else 0)

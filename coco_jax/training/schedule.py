@@ -33,15 +33,18 @@ class Schedule:
         envs = config.envs_per_seed
         self._round_period = period = config.round_period
         wait = config.random_steps if config.update_after is None else config.update_after
-        if period:  # Updates follow a round.
+        self._whole = config.chunk_steps if config.on_policy else None
+        if period and not config.on_policy:  # Updates follow a round.
             wait = max(-(-wait // period), 1) * period
         self._first_update = config.ticks(wait) * envs
         self._first_chosen = config.ticks(config.random_steps) * envs
         self._rate = Fraction(config.updates_per_step).limit_denominator(1_000)
-        self.lag = 0 if config.chunk == 1 else 1  # Chunks by which the acting policy trails.
+        self.lag = int(
+            config.chunk > 1 and not config.on_policy
+        )  # Of the acting policy, in chunks.
         turns = (0, self._first_update, self._first_chosen, config.last_step)
         edges = sorted({min(edge, config.last_step) for edge in turns})
-        length = config.chunk_ticks * envs
+        length = config.chunk_steps
         self._phases = [range(start, stop, length) for start, stop in itertools.pairwise(edges)]
 
     def after(self, step: int) -> Iterator[Segment]:
@@ -63,6 +66,11 @@ class Schedule:
         start, stop = max(start, done), min(start + phase.step, phase.stop)
         updates = self._updates_by(stop) - self._updates_by(start)
         segment = Segment(start, stop, random=start < self._first_chosen, updates=updates)
+        if self._whole:  # One on-policy update, and its round, for each chunk that is whole.
+            learns = updates == self._whole
+            return segment._replace(
+                updates=int(learns), ends_round=learns and bool(self._round_period)
+            )
         if self._round_period and stop >= self._first_update:
             return segment._replace(ends_round=segment.passes(self._round_period))
         return segment

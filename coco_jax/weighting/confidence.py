@@ -10,13 +10,17 @@ from coco_jax.weighting.base import Batch, Weighting
 _STEPS = {"to_end": buffer.steps_to_end, "from_start": buffer.steps_from_start}
 
 
+def from_counts(steps_and_draws: Array, decay: float) -> Array:
+    return jnp.exp(decay ** steps_and_draws.astype("float32"))
+
+
 def confidence(config: Config, spec: Spec) -> Weighting:
     """`exp(decay ** (steps + draws))`. The state counts each slot's draws."""
 
     def update(draws: Array, batch: Batch, _: Tree) -> tuple[Array, Array, Metrics]:
         draws = draws.at[batch.slots].add(1)
         steps = _STEPS[config.confidence_steps](batch.replay, batch.slots)
-        weights = jnp.exp(config.confidence_decay ** (steps + draws[batch.slots]).astype("float32"))
+        weights = from_counts(steps + draws[batch.slots], config.confidence_decay)
         return weights, draws, {"weight_confidence": weights.mean()}
 
     return Weighting(

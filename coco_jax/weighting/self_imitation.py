@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import optax
 
@@ -13,9 +12,6 @@ from coco_jax.types import Array, Key, Metrics, Spec
 from coco_jax.weighting import record_episodes
 from coco_jax.weighting.base import Batch, Weighting
 from coco_jax.weighting.classifier import Classifier
-
-# The ratio exp(z/T) is scaled to mean 1 as a softmax, which cannot overflow.
-FORMS = {"sigmoid": jax.nn.sigmoid, "ratio": lambda x: len(x) * jax.nn.softmax(x)}
 
 
 class State(NamedTuple):
@@ -38,15 +34,11 @@ def self_imitation(config: Config, spec: Spec) -> Weighting:
 
     def update(state: State, batch: Batch, slots: Array) -> tuple[Array, State, Metrics]:
         pairs = state.records.pairs
-        replayed, examples = (
-            jnp.concatenate([batch.normalise(obs), action], axis=-1)
-            for obs, action in (batch.transitions[:2], ring.take(pairs.rows, slots))
+        weights, stepped, loss = classifier.weigh(
+            state.classifier, batch, ring.take(pairs.rows, slots)
         )
-        stepped, loss = classifier.step(state.classifier, replayed, examples)
-        logits = classifier.logits(stepped.params, replayed)
-
         active = pairs.size > 0
-        weights = jnp.where(active, FORMS[config.si_form](logits / config.si_temperature), 1)
+        weights = jnp.where(active, weights, 1)
         state = state._replace(classifier=optax.tree.where(active, stepped, state.classifier))
         metrics = {
             "weight_self_imitation": weights.mean(),

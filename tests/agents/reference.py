@@ -9,9 +9,9 @@ def to_float64(tree):
     return jax.tree.map(lambda x: np.asarray(x, np.float64), tree)
 
 
-def mlp(layers, x):
+def mlp(layers, x, activation=lambda x: np.maximum(x, 0)):
     for index in range(len(layers) - 1):
-        x = np.maximum(x @ layers[f"Dense_{index}"]["kernel"] + layers[f"Dense_{index}"]["bias"], 0)
+        x = activation(x @ layers[f"Dense_{index}"]["kernel"] + layers[f"Dense_{index}"]["bias"])
     return x @ layers["Einsum_0"]["kernel"].T + layers["Einsum_0"]["bias"]
 
 
@@ -24,7 +24,8 @@ def sample(actor, obs, noise):
 
 
 def q_values(critics, obs, action):
-    twins = (jax.tree.map(lambda x, k=k: x[k], critics["params"]) for k in (0, 1))
+    count = len(jax.tree.leaves(critics)[0])
+    twins = (jax.tree.map(lambda x, k=k: x[k], critics["params"]) for k in range(count))
     return np.array([mlp(twin, np.hstack([obs, action]))[:, 0] for twin in twins])
 
 

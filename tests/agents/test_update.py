@@ -15,7 +15,8 @@ RATE, GAMMA, POLYAK, ALPHA = 0.05, 0.9, 0.25, 0.3
 
 def one_update(algo, **settings):
     numbers = {"learning_rate": RATE, "gamma": GAMMA, "polyak": POLYAK, "initial_alpha": ALPHA}
-    rule = ActorCritic(tiny(algo, hidden=(6, 5), batch_size=40, **numbers | settings), SPEC)
+    sizes = {"hidden": (6, 5), "batch_size": 40}
+    rule = ActorCritic(tiny(algo, **sizes | numbers | settings), SPEC)
     replay = buffer.add(buffer.init(SPEC, 512, 1), random_chunk(20))
     before = rule.init(jax.random.key(0))
     nudged = jax.tree.map(lambda x: x + 0.05, (before.actor.params, before.critics.params))

@@ -92,7 +92,7 @@ def test_other_peoples_files_are_never_overwritten(train, tmp_path, out):
 def test_the_default_folder_follows_the_settings_and_stays_under_runs():
     assert RunFolder(tiny(gamma="0.99")).path == RunFolder(tiny()).path
     assert RunFolder(tiny(gamma=0.9)).path != RunFolder(tiny()).path
-    assert len(RunFolder(tiny(env="../a/b:C-v0")).path.parts) == 2
+    assert len(RunFolder(tiny(env="../a/b-v0")).path.parts) == 2
 
 
 def test_the_interval_is_scipys():

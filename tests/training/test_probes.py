@@ -79,12 +79,19 @@ def test_episodes_are_logged_at_their_seeds_step_and_without_reward_noise(train_
 
 
 def poisoned(which):
-    return Probe(lambda t, a, index: (np.where(which(index) & (t == 120), np.nan, a), False), 150)
+    """In the two training environments, not in the four of evaluation."""
+    return Probe(
+        lambda t, a, index: (
+            np.where(which(index) & (t == 120) & (len(index) == 2), np.nan, a),
+            False,
+        ),
+        150,
+    )
 
 
 def test_a_diverged_seed_stays_visible_and_disturbs_no_other(train_on):
-    sound = train_on(poisoned(lambda index: index < 0), out="sound", eval_episodes=1)
-    result = train_on(poisoned(lambda index: index == 1), eval_episodes=1)
+    sound = train_on(poisoned(lambda index: index < 0), out="sound")
+    result = train_on(poisoned(lambda index: index == 1))
     assert result.diverged_seeds == {1: 150}
     assert result.final_returns[0] == sound.final_returns[0]
     assert json.loads((result.folder / "summary.json").read_text())["final_returns"]["1"] is None

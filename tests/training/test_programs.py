@@ -31,7 +31,7 @@ def test_buffers_are_updated_in_place(monkeypatch, vmapped, name):
 
 
 def test_numeric_settings_share_one_program():
-    other = learning_program(learning_rate=0.1, gamma=0.5, si_temperature=1, reward_noise=2)
+    other = learning_program(learning_rate=0.1, gamma=0.5, classifier_temperature=1, reward_noise=2)
     assert other.as_text() == learning_program().as_text()
 
 
@@ -57,7 +57,7 @@ def test_nothing_is_traced_or_compiled_once_the_run_is_under_way(train, monkeypa
     counts = []
     for steps in (150, 150, 1000):  # The first also compiles what a process needs once.
         traces.clear(), compilations.clear()
-        train(steps=steps, out=f"run{len(counts)}")
+        train(steps=steps, buffer_size=128, si_buffer_size=128, out=f"run{len(counts)}")
         counts.append((len(traces), len(compilations)))
     jax.monitoring.unregister_event_duration_listener(listen)
     assert counts[1] == counts[2]

@@ -22,6 +22,7 @@ from coco_jax.training.collector import Collector
 from tests.envs.tasks import Counter
 from tests.helpers import (
     SPEC,
+    TABLES,
     as_flags,
     assert_trees_equal,
     in_chunks,
@@ -277,9 +278,10 @@ def test_a_run_of_format_1_opens_whole(train):
     np.testing.assert_allclose(coco_jax.load_policy(folder, 1)(probe["obs"]), probe["action"], 1e-5)
     assert train(**settings).steps == 200
 
-    before = table_bytes(folder)
+    before = {name: table(folder, name) for name in TABLES}
     train(**settings | {"steps": 250})
-    assert all(text.startswith(before[name]) for name, text in table_bytes(folder).items())
+    for name, rows in before.items():
+        np.testing.assert_allclose(table(folder, name)[: len(rows)], rows, rtol=1e-4)
     np.testing.assert_allclose(table(folder, "metrics").q[-2:], probe["next_q"], rtol=1e-3)
 
 

@@ -54,8 +54,8 @@ def test_cocos_worked_values():
     ("algo", "settings", "expected"),
     [
         ("coco_sc", {}, [0.5379, 1, 1.4621]),
-        ("coco_sc", {"si_form": "ratio"}, [1 / np.e, 1, np.e]),
-        ("coco_sc", {"si_form": "ratio", "si_temperature": 0.01}, [0, 0, 1]),
+        ("coco_sc", {"classifier_form": "ratio"}, [1 / np.e, 1, np.e]),
+        ("coco_sc", {"classifier_form": "ratio", "classifier_temperature": 0.01}, [0, 0, 1]),
         ("coco_im", {}, [0, 0.5 * 1.9538, 1.0183]),
         ("coco_im", {"weighting": "entropy"}, [0, 0.5, 1]),
         ("coco_im", {"weighting": "confidence"}, [2.7074, 1.9538, 1.0183]),
@@ -105,7 +105,7 @@ def test_the_classifier_rests_until_an_episode_has_ended():
 def test_the_classifier_learns_the_density_ratio():
     # A quarter of the replay is the record episode, so its rows are four times as dense there.
     rows = numbered([0, 0, 0, 1] * 4, reward=[1] * 4 + [0] * 12)
-    settings = {"batch_size": 16, "si_temperature": 1, "classifier_learning_rate": 0.01}
+    settings = {"batch_size": 16, "classifier_temperature": 1, "classifier_learning_rate": 0.01}
     built, state, replay = prepared("coco_sc", rows, classifier_hidden=32, **settings)
     batch = batch_of(replay, np.arange(16))
 

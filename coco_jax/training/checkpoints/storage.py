@@ -39,7 +39,7 @@ def save(path: Path, arrays: Mapping[str, Any], notes: Any = None) -> None:
 def load(path: Path) -> tuple[dict[str, np.ndarray], Any]:
     try:
         with _orbax() as orbax:
-            stored = orbax.load(path.absolute())
+            stored = orbax.restore(path.absolute())
         index = stored[_INDEX].tobytes()
         _verify(index[:-4], int.from_bytes(index[-4:]))
         content, arrays = json.loads(index[:-4]), {}
@@ -60,17 +60,18 @@ def _verify(data: Any, checksum: int) -> None:
 
 @contextmanager
 def _orbax() -> Iterator[Any]:
-    from orbax.checkpoint import v1 as orbax
+    """Not orbax's `v1`, which insists that all hosts save together, and to one place."""
+    import orbax.checkpoint as orbax
 
-    context = orbax.Context()
-    context.array.saving.use_compression = False  # Floats barely shrink, and it costs much time.
-    host = jax.process_index()  # Each host has runs of its own, and waits for no other.
-    context.multiprocessing.primary_host, context.multiprocessing.active_processes = host, {host}
+    host = jax.process_index()
+    alone = orbax.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    # Floats barely shrink, and compressing them costs much time.
+    handler = orbax.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
     logger = logging.getLogger("absl")
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # Failures are raised, and reported once.
     try:
-        with context:
-            yield orbax
+        with orbax.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
     finally:
         logger.setLevel(level)

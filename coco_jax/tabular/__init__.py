@@ -1,0 +1,1 @@
+"""Tabular Q-learning on the CoCo paper's grid worlds."""

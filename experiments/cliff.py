@@ -1,0 +1,121 @@
+"""Tabular learning on the CoCo paper's grid worlds. Draws its Figs. 1, 4, 13 and 14.
+
+python -m experiments.cliff [--seeds=200] [--first_seed=0] [--episodes=2500] [--out=runs/cliff]
+
+--episodes is rounded up to hundreds.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from coco_jax import UsageError, cli, flags
+from coco_jax.comparison.formats import Table
+from coco_jax.reporting import curves, files
+from coco_jax.tabular import learning, worlds
+from coco_jax.tabular.learning import Outcome, Settings
+from coco_jax.training import backend
+
+WORLDS = {
+    "Cliff 12x8": (worlds.cliff(8, 12), {}),
+    "Cliff 12x4": (worlds.cliff(4, 12), {}),
+    "Myopic 12x8": (worlds.myopic(8, 12), {"gamma": 0.9}),
+    "Myopic 6x4": (worlds.myopic(4, 6), {"gamma": 0.9, "epsilon": 0.3, "temperature": 2.0}),
+}
+FIGURES = {
+    "fig1": [("Cliff 12x8", "on_policiness"), ("Cliff 12x4", "on_policiness")],
+    "fig4": [("Cliff 12x8", "on_policiness"), ("Cliff 12x8", "coco")],
+    "fig13": [("Myopic 12x8", "on_policiness"), ("Myopic 12x8", "coco")],
+    "fig14": [("Myopic 6x4", "on_policiness"), ("Myopic 6x4", "coco")],
+}
+_DEFAULTS = {"seeds": "200", "first_seed": "0", "episodes": "2500", "out": "runs/cliff"}
+_MOST_EPISODES = 20_000_000  # Of all seeds. Their curves are kept in memory.
+_MOST_AT_ONCE = 500_000  # Episodes, of all seeds of a program. Their histories are kept, too.
+
+
+def learn(world: str, method: str, seeds: np.ndarray, blocks: int) -> Outcome:
+    """Each array has a leading seed axis."""
+    grid, settings = WORLDS[world]
+    learner = learning.Learner(grid, Settings(method, **settings))  # type: ignore[arg-type]
+    program = jax.jit(jax.vmap(functools.partial(learner.run, blocks=blocks)))
+    groups = min(-(-len(seeds) * blocks * learning.BLOCK // _MOST_AT_ONCE), len(seeds))
+    parts = [jax.device_get(program(group)) for group in np.array_split(seeds, groups)]
+    return jax.tree.map(lambda *x: np.concatenate(x), *parts)
+
+
+def by_seed(outcomes: dict[tuple[str, str], Outcome], seeds: np.ndarray) -> Table:
+    rows = []
+    for (world, method), outcome in outcomes.items():
+        kept = np.cumprod(outcome.solved[:, ::-1], axis=1).sum(axis=1)
+        found = np.where(kept, outcome.solved.shape[1] - kept + 1, np.inf)
+        first = np.where(outcome.solved.any(axis=1), outcome.solved.argmax(axis=1) + 1, np.inf)
+        returns = outcome.returns[:, -learning.BLOCK :].mean(axis=1)
+        rows += [
+            (world, method, *x) for x in zip(seeds.tolist(), first, found, returns, strict=True)
+        ]
+    return Table("", ["world", "method", "seed", "first_found", "kept_from", "return"], rows)
+
+
+def summary(seeds: Table, count: int) -> Table:
+    rows = []
+    for start in range(0, len(seeds.rows), count):
+        *_, first, kept, returns = zip(*seeds.rows[start : start + count], strict=True)
+        medians = (int(x) if np.isfinite(x) else x for x in np.median([first, kept], axis=1))
+        facts = count, int(np.isfinite(kept).sum()), *medians, np.mean(returns)
+        rows.append((*seeds.rows[start][:2], *facts))
+    title = "Seeds that end on the best path, median episodes to it, and the last 100 returns"
+    return Table(
+        title, ["world", "method", "seeds", "solved", "first_found", "kept_from", "return"], rows
+    )
+
+
+def main(arguments: Sequence[str]) -> None:
+    if cli.wants_help(arguments):
+        print(__doc__)
+        return
+    options = _DEFAULTS | flags.parse(arguments, _DEFAULTS)
+    count, episodes = (flags.count(name, options[name]) for name in ("seeds", "episodes"))
+    first, out = (
+        flags.count("first_seed", options["first_seed"], low=0),
+        Path(options["out"]).expanduser(),
+    )
+    blocks = -(-episodes // learning.BLOCK)
+    if count * blocks * learning.BLOCK > _MOST_EPISODES or first + count > 2**31:
+        raise UsageError(
+            f"Seeds must be below 2**31, and seeds * episodes at most {_MOST_EPISODES:,}."
+        )
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write to {out}: {error.strerror}.") from error
+    backend.keep_compiled_programs()
+    seeds, runs = (
+        np.arange(first, first + count, dtype=np.int32),
+        dict.fromkeys(itertools.chain(*FIGURES.values())),
+    )
+    with ThreadPoolExecutor(backend.cores()) as pool:
+        started = {run: pool.submit(learn, *run, seeds, blocks) for run in runs}
+        for name, its_runs in FIGURES.items():
+            _draw(
+                out / name, [(*run, WORLDS[run[0]][0], started[run].result()) for run in its_runs]
+            )
+    each = by_seed({run: future.result() for run, future in started.items()}, seeds)
+    files.replace(out / "seeds.csv", each.csv().encode())
+    print(f"{summary(each, count).text()}\nThe figures and seeds.csv are in {out}")
+
+
+def _draw(stem: Path, runs: list[tuple[str, str, worlds.World, Outcome]]) -> None:
+    from coco_jax.tabular import figures
+
+    figure = figures.draw(runs)
+    files.replace(stem.with_suffix(".png"), curves.png(figure))
+    files.replace(stem.with_suffix(".pdf"), curves.pdf(figure))
+
+
+if __name__ == "__main__":
+    cli.run(main)
