@@ -9,7 +9,7 @@ from unittest import mock
 
 import psutil
 
-from benchmarks import throughput
+from benchmarks import measure
 from coco_jax import Config, cli, preset
 from coco_jax.training.checkpoints import Checkpoints
 
@@ -31,14 +31,12 @@ def main(arguments: Sequence[str]) -> None:
 
 def _cost() -> None:
     trial = preset("coco", seeds=10, random_steps=1_000, steps=1_500, eval_episodes=1)
-    steps = round(throughput.in_own_process(_watched, trial)[0] / trial.seeds * _TIMED_SECONDS)
+    steps = round(measure.in_own_process(_watched, trial)[0] / trial.seeds * _TIMED_SECONDS)
     config = dataclasses.replace(trial, steps=trial.random_steps + steps)
     print("| Checkpoints | Steps/s | Saves | Share of the time with a save under way |")
     print("|---|---|---|---|")
     for name, on in (("off", False), ("default", True)):
-        rate, saves = throughput.in_own_process(
-            _watched, dataclasses.replace(config, checkpoints=on)
-        )
+        rate, saves = measure.in_own_process(_watched, dataclasses.replace(config, checkpoints=on))
         share = sum(save.seconds for save in saves) / (steps * config.seeds / rate)
         print(f"| {name} | {rate:,.0f} | {len(saves)} | {share:.1%} |")
 
@@ -47,7 +45,7 @@ def _creep() -> None:
     """Few updates make a long run quick. The replay is full after half of it."""
     sizes = {"steps": 200_000, "buffer_size": 100_000, "checkpoint_every": 4_000}
     config = preset("coco", seeds=10, updates_per_step=0.01, eval_episodes=1, **sizes)
-    _, saves = throughput.in_own_process(_watched, config)
+    _, saves = measure.in_own_process(_watched, config)
     tenth = len(saves) // 10
     print("\n| Tenth of the run | A save, median seconds | Memory, median MB |\n|---|---|---|")
     for index in (0, 1, 4, 9):
@@ -64,7 +62,7 @@ def _watched(config: Config) -> tuple[float, list[Save]]:
         saves.append(Save(time.monotonic() - self._time, psutil.Process().memory_info().rss))
 
     with mock.patch.object(Checkpoints, "_write", watch):
-        return throughput.steps_per_second(config), saves
+        return measure.steps_per_second(config), saves
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks import throughput
+from benchmarks import measure
 from coco_jax import cli, flags, preset
 
 _WORK = {"random_steps": 1_000, "steps": 2_000, "eval_episodes": 1}
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str]) -> None:
     work: Any = _WORK | flags.parse_settings(arguments)
     configs = preset(**work | {"seeds": 20}), preset(**work | {"seeds": 5, "grid": _GRID})
     rounds = [
-        [throughput.in_own_process(throughput.steps_per_second, config) for config in configs]
+        [measure.in_own_process(measure.steps_per_second, config) for config in configs]
         for _ in range(_REPEATS)
     ]
     plain, grid = map(statistics.median, zip(*rounds, strict=True))

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from benchmarks import throughput
+from benchmarks import measure
 from coco_jax import Config, UsageError, cli, envs, preset
 from coco_jax.novelty import mixture
 
@@ -42,7 +42,7 @@ def _share_of_rounds(env: str) -> tuple[float, float]:
     """Times whole training with its ten rounds in 10,000 steps, and with only one of them."""
     work: dict[str, Any] = {"env": env, "seeds": 2, "steps": 20_000, "update_after": 10_000}
     ten, one = (
-        throughput.steps_per_second(preset("acre", round_every=period, eval_episodes=5, **work))
+        measure.steps_per_second(preset("acre", round_every=period, eval_episodes=5, **work))
         for period in (1_000, 10_000)
     )
     return ten, (1 - ten / one) * 10 / 9

@@ -1,122 +1,181 @@
-"""Times whole training beside SBX, on the same task and settings, in one run.
+"""Times whole training beside SBX and Stable-Baselines3, on the same work, in one run.
 
-  --algos=sac,coco  our algorithms to time
-  --peers=sbx       or none
-  --repeats=3       rounds over all contenders; the table gives the median and the range
-  --timed_steps=2000  per seed, after 1,000 random steps
+  --algo=sac,coco       or `all`, for continuous actions
+  --env=HalfCheetah-v4  one or several
+  --seeds=1,10
+  --full                four tasks, and 1, 10, 64 and 256 seeds as far as memory allows
+  --peers=sbx,sb3       or none
+  --schedules=50        each n has off-policy peers make n updates every n steps
+  --nostrict            leaves out our own --chunk=1
+  --seconds=10          about how long each measurement trains
+  --out=runs/benchmark  for result.json, result.md and result.png
+  --trace=FOLDER        writes a profiler trace of each of our runs, which slows them
+  --compare=A.json,B.json  compares two results, and times nothing
 
-Any other flag of `coco-jax train` sets the work: --env=Ant-v4, --seeds=64, --hidden=512,512.
+Any other flag of `coco-jax train` sets the work: --hidden=512,512, --precision=bfloat16.
 """
 
 import dataclasses
-import functools
 import importlib.util
-import multiprocessing
-import statistics
-import tempfile
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+import itertools
+import json
+import platform
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import coco_jax
-from benchmarks import limit, sbx_peer
-from coco_jax import Config, UsageError, cli, envs, flags
+from benchmarks import limit, measure, peers, results
+from coco_jax import Config, UsageError, cli, envs, flags, presets
 from coco_jax.errors import unknown
-from coco_jax.reporting import provenance
+from coco_jax.reporting import files, progress, provenance
 from coco_jax.training import backend
+from coco_jax.validation import listed
 
-_OPTIONS = {"algos": "sac,coco", "peers": "sbx", "repeats": "3", "timed_steps": "2000"}
-_RANDOM_STEPS = 1_000
-_STEPS_PER_EVALUATION_EPISODE = Config.eval_every // Config.eval_episodes
-_LIMIT = "arithmetic limit of SAC"
+_DEFAULTS = {
+    "algo": "sac,coco",
+    "env": Config.env,
+    "seeds": "1,10",
+    "peers": "sbx,sb3",
+    "schedules": "50",
+    "seconds": "10",
+    "out": "runs/benchmark",
+    "trace": None,
+    "compare": None,
+    "strict": True,
+}
+_FULL = {"env": "Hopper-v4,HalfCheetah-v4,Ant-v4,Humanoid-v4", "seeds": "1,10,64,256"}
+_LIBRARIES = ("jax", "envpool", "sbx-rl", "stable-baselines3", "torch")
 
 
 def main(arguments: Sequence[str]) -> None:
     if cli.wants_help(arguments):
         print(__doc__)
         return
-    settings = flags.parse_settings(arguments, _OPTIONS)
-    options = {name: settings.pop(name, default) for name, default in _OPTIONS.items()}
-    repeats, timed_steps = (flags.count(name, options[name]) for name in ("repeats", "timed_steps"))
-    work: dict[str, Any] = {
-        "seeds": 10,
-        "random_steps": _RANDOM_STEPS,
-        "steps": _RANDOM_STEPS + timed_steps,
-        "eval_episodes": max(timed_steps // _STEPS_PER_EVALUATION_EPISODE, 1),
-    } | settings
-    algos = [work.pop("algo")] if "algo" in work else options["algos"].split(",")
-    ours = {algo: coco_jax.preset(algo, **work) for algo in algos}
-    sac = coco_jax.preset("sac", **work)
-    if sac.steps <= sac.random_steps:
-        raise UsageError("Nothing to time: steps must be above random_steps.")
-    flops = limit.update_flops(sac, envs.find(sac).spec) * sac.updates_per_step
-    device = in_own_process(_describe_device, sac.device)
+    own = ("peers", "schedules", "seconds", "trace", "compare")
+    work = flags.parse_settings(arguments, own, switches=["full", "strict"])
+    defaults = _DEFAULTS | (_FULL if work.pop("full", False) else {})
+    options = {name: work.pop(name, default) for name, default in defaults.items()}
+    if options["compare"]:
+        print(results.compare(*_read_two(options["compare"])))
+        return
+    configs, out = list(_configs(options, work)), Path(options["out"]).expanduser()
+    options["seconds"], options["peers"] = (
+        flags.count("seconds", options["seconds"]),
+        _installed(options["peers"]),
+    )
+    options["schedules"] = [flags.count("schedules", x) for x in listed(options["schedules"])]
+    out.mkdir(parents=True, exist_ok=True)
 
-    contenders: dict[str, Callable[[], float]] = {}
-    on_cpu = device.startswith("CPU")
-    if on_cpu:
-        contenders[_LIMIT] = lambda: in_own_process(limit.matmul_flops_per_second) / flops
-    for algo, config in ours.items():
-        name = f"coco-jax {algo}, {config.seeds} seeds"
-        contenders[name] = functools.partial(in_own_process, steps_per_second, config)
-    contenders |= _peers(options["peers"], sac, on_cpu)
-
-    rounds = [{name: measure() for name, measure in contenders.items()} for _ in range(repeats)]
-    versions = provenance.versions(("jax", "envpool", "sbx-rl"))
-    print(f"{sac.env_name} on the {device};", ", ".join(f"{k} {v}" for k, v in versions.items()))
-    print(f"One SAC step is {flops / 1e9:.3f} GFLOP.\n")
-    print(table({name: [measured[name] for measured in rounds] for name in contenders}))
+    result = measure.in_own_process(_machine, configs[0].device) | {"settings": work}
+    result |= {"rows": [], "skipped": []}
+    for row in _rows(configs, options, result["device"].startswith("CPU"), result["skipped"]):
+        result["rows"].append(row)
+        progress.say(f"{row['library']} {row['algo']}: {row['steps_per_second']:,.0f} steps/s")
+        files.replace_json(out / "result.json", result)
+    if not result["rows"]:
+        raise UsageError(f"Nothing could be timed. {result['skipped'][0]}")
+    files.replace_json(out / "result.json", result)
+    files.replace(out / "result.md", results.markdown(result).encode())
+    files.replace(out / "result.png", results.plot(result))
+    print(results.markdown(result), f"Results are in {out}", sep="\n")
 
 
-def table(rates: dict[str, list[float]]) -> str:
-    """Markdown: each contender's median rate, and its ratios to the best peer and the limit."""
-    medians = {name: statistics.median(values) for name, values in rates.items()}
-    peer = max((rate for name, rate in medians.items() if name.startswith("SBX")), default=None)
-    lines = ["| | Steps/s | Range | Over SBX's best | Of the limit |", "|---|---|---|---|---|"]
-    for name, rate in medians.items():
-        cells = [
-            name,
-            f"{rate:,.0f}",
-            f"{min(rates[name]):,.0f} to {max(rates[name]):,.0f}",
-            f"{rate / peer:.2f}" if peer else "",
-            f"{rate / medians[_LIMIT]:.0%}" if _LIMIT in medians else "",
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+def _configs(options: dict[str, Any], work: dict[str, Any]) -> Iterator[Config]:
+    algos = list(presets.PRESETS) if options["algo"] == "all" else listed(options["algo"])
+    for env, algo, seeds in itertools.product(
+        listed(options["env"]), algos, listed(options["seeds"])
+    ):
+        config = coco_jax.preset(algo, env=env, seeds=seeds, **work)
+        envs.find(config)
+        # PPO takes all of its steps, as the peers' does.
+        short: Any = {
+            "random_steps": min(config.random_steps, measure.RANDOM_STEPS),
+            "steps": 10**9,
+        }
+        short |= {"kl_limit": 1e9} if config.update == "ppo" else {}
+        config = coco_jax.preset(algo, env=env, seeds=seeds, **short | work)
+        yield config
+        if (
+            options["strict"]
+            and (algo, seeds) == (algos[0], listed(options["seeds"])[-1])
+            and not config.on_policy
+        ):
+            yield dataclasses.replace(config, chunk=1)
 
 
-def _peers(peers: str, config: Config, on_cpu: bool) -> dict[str, Callable[[], float]]:
-    if peers == "none":
-        return {}
-    if peers != "sbx":
-        raise unknown("peer", peers, ["sbx", "none"])
-    if not importlib.util.find_spec("sbx"):
-        raise UsageError('SBX is missing. Run `pip install ".[peers]"`, or pass --peers=none.')
-    if config.updates_per_step != 1 or config.env_kwargs:
-        raise UsageError("SBX is timed on plain tasks, at one update per step. Pass --peers=none.")
-    many = min(config.seeds, backend.cores())
-    run = functools.partial(sbx_peer.steps_per_second, config)
+def _rows(
+    configs: list[Config], options: dict[str, Any], on_cpu: bool, skipped: list[str]
+) -> Iterator[dict[str, Any]]:
+    timed: set[Any] = set()
+    for config in configs:
+        # Algorithms that add to one peer's algorithm are set against it, if its sizes are theirs.
+        work = (
+            f"{peers.counterpart('sb3', config)} {config.env} {config.batch_size} {config.hidden}"
+        )
+        row = {"algo": config.algo, "env": config.env, "work": work}
+        try:
+            ours = measure.measure(config, options["seconds"], options["trace"])
+        except UsageError as error:
+            skipped.append(f"{config.algo} on {config.env}, {config.seeds} seeds: {error}")
+            continue
+        if on_cpu and config.algo == "sac":
+            flops = limit.update_flops(config, envs.find(config).spec) * config.updates_per_step
+            ours["arithmetic_limit"] = measure.in_own_process(limit.matmul_flops_per_second) / flops
+        how = "chunk=1" * (config.chunk == 1)
+        yield row | {"library": results.OURS, "seeds": config.seeds, "how": how} | ours
+
+        counts = sorted({1, min(config.seeds, backend.cores())})
+        schedules = [config.chunk] if config.on_policy else options["schedules"]
+        for peer, count, every in itertools.product(options["peers"], counts, schedules):
+            algo = peers.counterpart(peer, config)
+            if algo and (peer, work, count, every) not in timed:
+                timed.add((peer, work, count, every))
+                rate = peers.steps_per_second(
+                    peer, config, count, every, on_cpu, options["seconds"]
+                )
+                how = "" if config.on_policy else f"{every} updates every {every} steps"
+                yield row | {
+                    "library": peer,
+                    "algo": algo,
+                    "seeds": count,
+                    "how": how,
+                    "steps_per_second": rate,
+                }
+
+
+def _installed(names: str) -> list[str]:
+    wanted = [] if names == "none" else listed(names)
+    for name in wanted:
+        if name not in peers.MODULES:
+            raise unknown("peer", name, [*peers.MODULES, "none"])
+        if not importlib.util.find_spec(peers.MODULES[name]):
+            raise UsageError(
+                f'{name} is missing. Run `pip install ".[peers]"`, or pass --peers=none.'
+            )
+    return wanted
+
+
+def _machine(device: str) -> dict[str, Any]:
+    facts = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+    model = re.findall(r"model name\s*: (.*)", facts) or [platform.machine()]
+    vectors = ", AVX-512" if "avx512f" in facts else ", AVX2" * ("avx2" in facts)
+    described = backend.describe(backend.find_devices(device))
+    processor = f"{backend.cores()} cores of {model[0]}{vectors}"
     return {
-        "SBX sac, 1 process, its default schedule": lambda: run(1, 1, False),
-        "SBX sac, 1 process, 50 updates every 50 steps": lambda: run(1, 50, False),
-        f"SBX sac, {many} processes, its default schedule": lambda: run(many, 1, on_cpu),
-        f"SBX sac, {many} processes, 50 updates every 50 steps": lambda: run(many, 50, on_cpu),
+        "device": described,
+        "processor": processor,
+        "versions": provenance.versions(_LIBRARIES),
     }
 
 
-def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls `function` in a fresh process, which gives the device back when it is done."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def _describe_device(wanted: str) -> str:
-    return backend.describe(backend.find_devices(wanted))
-
-
-def steps_per_second(config: Config) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        return coco_jax.train(dataclasses.replace(config, out=folder)).steps_per_second or 0
+def _read_two(paths: str) -> list[dict[str, Any]]:
+    try:
+        first, second = (json.loads(Path(path).expanduser().read_bytes()) for path in listed(paths))
+        return [{name: x[name] for name in ("device", "rows")} for x in (first, second)]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"--compare takes two of this benchmark's result.json: {error}") from None
 
 
 if __name__ == "__main__":

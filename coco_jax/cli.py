@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 import coco_jax
-from coco_jax import flags, studies
+from coco_jax import flags, studies, validation
 from coco_jax.comparison import report
 from coco_jax.errors import RunError, UsageError, unknown
 from coco_jax.policies import commands
@@ -22,12 +22,16 @@ def wants_help(arguments: Sequence[str]) -> bool:
     return not {"-h", "--help", "--helpfull"}.isdisjoint(arguments)
 
 
-def train(arguments: Sequence[str]) -> None:
+def train(arguments: Sequence[str], **defaults: Any) -> None:
     """Trains an algorithm on a task, many seeds at once. Flags override the algorithm's preset."""
     if wants_help(arguments):
-        print(train.__doc__, flags.settings_help(full="--helpfull" in arguments), sep="\n")
+        print(
+            train.__doc__, flags.settings_help(full="--helpfull" in arguments, **defaults), sep="\n"
+        )
         return
     settings = flags.parse_settings(arguments, _HOSTS, switches=["dry_run", "distributed"])
+    in_grid = validation.parse({"grid": settings.get("grid")})["grid"] or {}
+    settings = {name: x for name, x in defaults.items() if name not in in_grid} | settings
     dry_run, distributed = settings.pop("dry_run", False), _join_hosts(settings)
     if distributed or division.is_study(settings):
         if dry_run:
@@ -54,7 +58,7 @@ def _join_hosts(settings: dict[str, Any]) -> bool:
     return True
 
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "train": train,
     "report": report.command,
     "evaluate": commands.evaluate,
@@ -66,6 +70,7 @@ COMMANDS = {
 def run(command: Callable[[Sequence[str]], None]) -> None:
     """Runs `command` on the process's arguments. Foreseen errors end it without a traceback."""
     sys.path.append(str(Path.cwd()))  # For the user's own modules, as under `python -m`.
+    sys.excepthook = _unless_late_write
     try:
         command(sys.argv[1:])
     except (UsageError, RunError) as error:
@@ -74,6 +79,12 @@ def run(command: Callable[[Sequence[str]], None]) -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
+
+
+def _unless_late_write(kind: Any, error: BaseException, trace: Any) -> None:
+    """When a save fails, orbax leaves its other writes to complain, one by one, that it is gone."""
+    if str(error) != "Event loop is closed":
+        sys.__excepthook__(kind, error, trace)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

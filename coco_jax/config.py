@@ -9,11 +9,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 Part: TypeAlias = str | Callable[..., Any]  # A built-in name, "module:function", or the function.
 Grid: TypeAlias = dict[str, tuple[Any, ...]]  # Settings, each with the values to try.
 PolicyKind: TypeAlias = Literal[
-    "squashed", "squashed_softplus", "deterministic", "gaussian", "gaussian_linear"
+    "squashed", "squashed_softplus", "deterministic", "gaussian", "gaussian_linear", "categorical"
 ]
 
 RUN, SPEED, AGENT, COCO, ACRE = "Run", "Speed", "Actor and critics", "CoCo", "ACRE"
 BASELINES, ON_POLICY = "Other off-policy methods", "On-policy methods"
+DISCRETE = "Discrete actions"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -179,6 +180,19 @@ class Config:
         ON_POLICY, "after", "the step that starts past it"
     )
 
+    entropy_cost: float = _number(DISCRETE, 0.01, "the entropy's weight in the losses", low=0)
+    value_cost: float = _number(DISCRETE, 0.25, "the value error's weight", low=0)
+    max_gradient_norm: float = _number(DISCRETE, 0.5, "gradients are clipped to it", above=0)
+    clip_rewards: bool = _setting(DISCRETE, False, "learn from their signs alone")
+    replay_loss: Literal["imitation", "value_only"] = _setting(
+        DISCRETE, "imitation", "what replay learns"
+    )
+    replay_updates: int = _setting(DISCRETE, 0, "after each A2C update", low=0, high=1_000)
+    priority_exponent: float = _number(DISCRETE, 0.6, "0 replays uniformly", low=0, high=1)
+    priority_correction: float = _number(
+        DISCRETE, 0.1, "the importance weights' exponent", low=0, high=1
+    )
+
     @property
     def env_name(self) -> str:
         return self.env if isinstance(self.env, str) else getattr(self.env, "__name__", "custom")
@@ -210,6 +224,10 @@ class Config:
     def on_policy(self) -> bool:
         """Whether each chunk is learned from once, by the very policy that collected it."""
         return self.update != "off_policy"
+
+    @property
+    def discrete(self) -> bool:
+        return self.policy == "categorical"
 
     @property
     def critics_rate(self) -> float:

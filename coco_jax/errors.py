@@ -31,6 +31,6 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     message = f"Unknown {kind} {name!r}."
     for nearest in difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0):
         message += f" Did you mean {by_lower_case[nearest]!r}?"
-    if 1 < len(by_lower_case) <= 20:
+    if 1 < len(by_lower_case) <= 25:
         message += f" The choices are: {', '.join(by_lower_case.values())}."
     return UsageError(message)

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from absl import flags
 
 from coco_jax import validation
-from coco_jax.agents.presets import PRESETS, preset
 from coco_jax.config import ABOUT, RUN, SPEED, About, Config
 from coco_jax.errors import UsageError, unknown
+from coco_jax.presets import ALGORITHMS, preset
 
 _TYPES = typing.get_type_hints(Config)
 _REPEATABLE = ("grid", "target")
@@ -62,9 +62,9 @@ def count(name: str, text: str, low: int = 1) -> int:
     return int(validation.number(name, text, int, About("", "", low=low)))
 
 
-def settings_help(full: bool) -> str:
+def settings_help(full: bool, **settings: Any) -> str:
     """The settings by group, with their defaults. The short form only names the algorithms'."""
-    defaults = dataclasses.asdict(preset())
+    defaults = dataclasses.asdict(preset(**settings))
     lines = []
     for group, members in itertools.groupby(ABOUT, key=lambda name: ABOUT[name].group):
         if not (full or group in (RUN, SPEED)):
@@ -86,5 +86,5 @@ def settings_help(full: bool) -> str:
 
 def _choices(name: str) -> Sequence[str]:
     if name == "algo":
-        return list(PRESETS)
+        return ALGORITHMS
     return typing.get_args(_TYPES[name]) if typing.get_origin(_TYPES[name]) is Literal else ()

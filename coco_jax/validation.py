@@ -43,11 +43,13 @@ def checked(config: Config) -> Config:
     for name in (config.grid or {}).keys() - traced_part(config.grid).keys():
         raise UsageError(f"A grid over {name} takes several runs. Pass it to coco_jax.study.")
     (_check_on_policy if config.on_policy else _check_off_policy)(config)
+    if config.discrete:
+        _check_discrete(config)
     return config
 
 
 def _check_off_policy(config: Config) -> None:
-    if config.policy.startswith("gaussian"):
+    if config.policy.startswith("gaussian") or config.discrete:
         raise UsageError(f"policy={config.policy} is for on-policy updates. Use policy=squashed.")
     if config.policy == "deterministic" and config.entropy_term:
         raise UsageError("A deterministic policy has no entropy. Pass --noentropy_term.")
@@ -64,10 +66,13 @@ def _check_off_policy(config: Config) -> None:
 
 
 def _check_on_policy(config: Config) -> None:
+    replays = config.discrete and config.replay_updates
     too_early = config.update_after is not None and config.update_after < config.random_steps
     mistakes = {
-        "needs policy=gaussian or gaussian_linear": not config.policy.startswith("gaussian"),
-        "has no replay for a weighting to weight": bool(config.weighting),
+        "needs policy=gaussian or gaussian_linear": not (
+            config.policy.startswith("gaussian") or config.discrete
+        ),
+        "has no replay for a weighting to weight": bool(config.weighting) and not replays,
         "has no updates_per_step. Set chunk, actor_steps or critic_steps": config.updates_per_step
         != 1,
         "cannot learn from random steps. Leave update_after unset": too_early,
@@ -75,6 +80,20 @@ def _check_on_policy(config: Config) -> None:
     }
     for mistake in filter(mistakes.get, mistakes):
         raise UsageError(f"update={config.update} is on-policy, and {mistake}.")
+
+
+def _check_discrete(config: Config) -> None:
+    least_rows = 5 * config.envs_per_seed + config.chunk_steps  # A stack, and the next chunk.
+    unfit = {"on_policiness", "accumulated_error"}.intersection(config.weighting)
+    mistakes = {
+        "need update=a2c": config.update != "a2c",
+        "need at least one hidden layer": not config.hidden,
+        "take no novelty bonus, and no normalise_obs": config.novelty or config.normalise_obs,
+        f"cannot use the weighting {','.join(sorted(unfit))}": unfit,
+        f"need a buffer_size of at least {least_rows}": config.buffer_size < least_rows,
+    }
+    for mistake in filter(mistakes.get, mistakes):
+        raise UsageError(f"The agents for discrete actions {mistake}.")
 
 
 def traced_part(grid: Grid | None) -> Grid:

@@ -6,10 +6,10 @@ python -m experiments.cliff [--seeds=200] [--first_seed=0] [--episodes=2500] [--
 """
 
 import functools
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -33,7 +33,13 @@ FIGURES = {
     "fig13": [("Myopic 12x8", "on_policiness"), ("Myopic 12x8", "coco")],
     "fig14": [("Myopic 6x4", "on_policiness"), ("Myopic 6x4", "coco")],
 }
-_DEFAULTS = {"seeds": "200", "first_seed": "0", "episodes": "2500", "out": "runs/cliff"}
+SEEDS, EPISODES = 200, 2_500
+_DEFAULTS: dict[str, Any] = {
+    "seeds": SEEDS,
+    "first_seed": 0,
+    "episodes": EPISODES,
+    "out": "runs/cliff",
+}
 _MOST_EPISODES = 20_000_000  # Of all seeds. Their curves are kept in memory.
 _MOST_AT_ONCE = 500_000  # Episodes, of all seeds of a program. Their histories are kept, too.
 
@@ -84,8 +90,13 @@ def main(arguments: Sequence[str]) -> None:
         flags.count("first_seed", options["first_seed"], low=0),
         Path(options["out"]).expanduser(),
     )
+    print(f"{run(FIGURES, range(first, first + count), episodes, out)}\nThe figures are in {out}")
+
+
+def run(names: Iterable[str], numbers: range, episodes: int, out: Path, note: str = "") -> str:
+    """Draws the figures of these names, writes `seeds.csv`, and gives a summary."""
     blocks = -(-episodes // learning.BLOCK)
-    if count * blocks * learning.BLOCK > _MOST_EPISODES or first + count > 2**31:
+    if len(numbers) * blocks * learning.BLOCK > _MOST_EPISODES or numbers.stop > 2**31:
         raise UsageError(
             f"Seeds must be below 2**31, and seeds * episodes at most {_MOST_EPISODES:,}."
         )
@@ -94,27 +105,27 @@ def main(arguments: Sequence[str]) -> None:
     except OSError as error:
         raise UsageError(f"Cannot write to {out}: {error.strerror}.") from error
     backend.keep_compiled_programs()
-    seeds, runs = (
-        np.arange(first, first + count, dtype=np.int32),
-        dict.fromkeys(itertools.chain(*FIGURES.values())),
+    seeds, wanted = (
+        np.array(numbers, np.int32),
+        dict.fromkeys(x for name in names for x in FIGURES[name]),
     )
     with ThreadPoolExecutor(backend.cores()) as pool:
-        started = {run: pool.submit(learn, *run, seeds, blocks) for run in runs}
-        for name, its_runs in FIGURES.items():
+        started = {x: pool.submit(learn, *x, seeds, blocks) for x in wanted}
+        for name in names:
             _draw(
-                out / name, [(*run, WORLDS[run[0]][0], started[run].result()) for run in its_runs]
+                out / name,
+                [(*x, WORLDS[x[0]][0], started[x].result()) for x in FIGURES[name]],
+                note,
             )
-    each = by_seed({run: future.result() for run, future in started.items()}, seeds)
+    each = by_seed({x: future.result() for x, future in started.items()}, seeds)
     files.replace(out / "seeds.csv", each.csv().encode())
-    print(f"{summary(each, count).text()}\nThe figures and seeds.csv are in {out}")
+    return summary(each, len(seeds)).text()
 
 
-def _draw(stem: Path, runs: list[tuple[str, str, worlds.World, Outcome]]) -> None:
+def _draw(stem: Path, runs: list[tuple[str, str, worlds.World, Outcome]], note: str) -> None:
     from coco_jax.tabular import figures
 
-    figure = figures.draw(runs)
-    files.replace(stem.with_suffix(".png"), curves.png(figure))
-    files.replace(stem.with_suffix(".pdf"), curves.pdf(figure))
+    curves.save(figures.draw(runs), stem, note)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_exploration_is_kept_at_doubling_steps_and_drawn(train, settings):
     assert list(views) == [100, 200, 400, 700] and not result.diverged_seeds
     assert set(views[700]) == {"seed", "inputs", "novelty", "weights", "means", "covariances"}
     assert image.imread(result.folder / "exploration.png").std() > 0
-    assert exploration.draw("one", views, seeds=[1], dimensions=(1, 0)).startswith(b"\x89PNG")
+    assert len(exploration.figure("one", views, seeds=[1], dimensions=(1, 0)).axes) == len(views)
 
 
 def test_the_drawn_density_is_the_mixtures_marginal():

@@ -8,17 +8,26 @@ import pytest
 
 import coco_jax
 from coco_jax import envs
-from coco_jax.agents import PRESETS
 from coco_jax.comparison import runs
 from coco_jax.policies import commands
+from coco_jax.presets import DISCRETE_PRESETS, PRESETS
 from coco_jax.reporting import mirror
 from tests.helpers import TABLES, table, table_bytes
 from tests.probes import Probe
 
 
-@pytest.mark.parametrize("algo", PRESETS)
-def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, algo):
-    settings = {"env": "Pendulum-v1", "env_kwargs": {"max_episode_steps": 40}, "buffer_size": 128}
+@pytest.mark.parametrize(
+    ("algo", "env"),
+    [(algo, "Pendulum-v1") for algo in PRESETS]
+    + [(algo, "CartPole-v1") for algo in DISCRETE_PRESETS],
+)
+def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, algo, env):
+    settings = {
+        "env": env,
+        "envs_per_seed": 1,
+        "env_kwargs": {"max_episode_steps": 40},
+        "buffer_size": 128,
+    }
     settings |= {"grid": "gamma=0.5,0.99", "si_buffer_size": 128}
     whole = train(algo, out="whole", **settings).folder
     train(algo, out="run", steps=200, **settings)
@@ -34,9 +43,10 @@ def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, algo):
     assert logged == [200, 300] and not notes
 
     commands.export(["run", "--seed=1", "--grid=gamma=0.5", "--out=policy.onnx"])
-    obs = np.random.default_rng(0).normal(0, 3, (20, 3)).astype(np.float32)
+    policy = coco_jax.load_policy("run", 1, gamma=0.5)
+    obs = np.random.default_rng(0).normal(0, 3, (20, policy.observations.size)).astype(np.float32)
     (exported,) = onnxruntime.InferenceSession("policy.onnx").run(None, {"observation": obs})
-    np.testing.assert_allclose(exported, coco_jax.load_policy("run", 1, gamma=0.5)(obs), atol=1e-4)
+    np.testing.assert_allclose(exported, policy(obs), atol=1e-4)
 
 
 @pytest.mark.parametrize("algo", PRESETS)

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 import chex
+import jax
 import jax.numpy as jnp
 
+from coco_jax.networks import Categorical
 from coco_jax.replay import episodes
 from coco_jax.types import Array, Transition
+
+_IMITATION_VALUE_COST = 0.005
 
 
 def value(q: Array, bonuses: Sequence[Array]) -> Array:
@@ -51,3 +55,23 @@ def clipped_objective(ratio: Array, advantage: Array, clip: float) -> Array:
     """PPO's `min(q A, clip(q) A)` (Schulman et al., 2017)."""
     chex.assert_equal_shape([ratio, advantage])
     return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def a2c_loss(
+    policy: Categorical, value: Array, action: Array, returns: Array, costs: tuple[float, float]
+) -> Array:
+    """`-A log pi - entropy_cost H + value_cost (V - R)**2`, with `A = R - V` a constant."""
+    chex.assert_equal_shape([value, returns, action[..., 0]])
+    (entropy_cost, value_cost), advantage = costs, jax.lax.stop_gradient(returns - value)
+    gain = advantage * policy.log_density(action) + entropy_cost * policy.uncertainty()
+    return value_cost * (value - returns) ** 2 - gain
+
+
+def imitation_loss(
+    policy: Categorical, value: Array, action: Array, returns: Array, entropy_cost: float
+) -> Array:
+    """Self-imitation (Oh et al., 2018): only returns above the value count, and at most by 1."""
+    chex.assert_equal_shape([value, returns, action[..., 0]])
+    advantage = jax.lax.stop_gradient(jnp.clip(returns - value, 0, 1))
+    gain = advantage * (policy.log_density(action) + _IMITATION_VALUE_COST * value)
+    return -gain - entropy_cost * (advantage > 0) * policy.uncertainty()

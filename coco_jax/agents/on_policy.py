@@ -10,6 +10,7 @@ from coco_jax import novelty
 from coco_jax.agents import behaviour, losses, policy_steps
 from coco_jax.config import Config
 from coco_jax.networks import Actor, Moments, Trainable, Values, normaliser, perceptron
+from coco_jax.novelty.scoring import VIEWED_ROWS
 from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
 
 
@@ -17,9 +18,14 @@ class Novelty(NamedTuple):
     """A second reward, with a value and an advantage of its own. It counts once it is fitted."""
 
     estimator: Tree
-    fitted: Array
+    rounds: Array  # A float, which stops growing rather than overflow.
     inputs: Array  # Of the latest chunk, for the next round.
+    visited: Array  # A uniform sample of all inputs so far.
     metrics: Metrics  # Of the latest round.
+
+    @property
+    def fitted(self) -> Array:
+        return self.rounds > 0
 
 
 class State(NamedTuple):
@@ -47,8 +53,10 @@ class OnPolicyAgent:
         obs, rows, its_novelty = self._spec.zeros().obs, self._config.chunk_steps, None
         if self._scorer:
             estimator, metrics = self._scorer.init(novelty_key, rows)
-            inputs = jnp.zeros((rows, self._scorer.size), jnp.float32)
-            its_novelty = Novelty(estimator, jnp.bool(False), inputs, metrics)
+            inputs, visited = (
+                jnp.zeros((count, self._scorer.size)) for count in (rows, VIEWED_ROWS)
+            )
+            its_novelty = Novelty(estimator, jnp.float32(0), inputs, visited, metrics)
         return State(
             actor=Trainable.of(self._actor.init(actor_key, obs)),
             critic=Trainable.of(self._critic.init(critic_key, obs)),
@@ -102,9 +110,13 @@ class OnPolicyAgent:
 
     def round(self, state: State, key: Key) -> tuple[State, dict[str, Array]]:
         assert self._scorer and state.novelty
-        inputs = state.novelty.inputs
-        estimator, metrics, view = self._scorer.fit(state.novelty.estimator, inputs, key)
-        return state._replace(novelty=Novelty(estimator, jnp.bool(True), inputs, metrics)), view
+        _, rounds, inputs, visited, _ = state.novelty
+        fit_key, rows_key, turn_key = jax.random.split(key, 3)
+        estimator, metrics = self._scorer.fit(state.novelty.estimator, inputs, fit_key)
+        replaced = jax.random.bernoulli(turn_key, 1 / (rounds + 1), (VIEWED_ROWS, 1))
+        visited = jnp.where(replaced, jax.random.choice(rows_key, inputs, (VIEWED_ROWS,)), visited)
+        its_novelty = Novelty(estimator, rounds + 1, inputs, visited, metrics)
+        return state._replace(novelty=its_novelty), self._scorer.view(estimator, visited)
 
     def cut_episodes(self, state: State, cut: Array) -> State:
         return state  # No return reaches across chunks.

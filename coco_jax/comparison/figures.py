@@ -15,23 +15,23 @@ STYLE: Any = {"font.size": 9, "axes.titlesize": 10, "lines.linewidth": 1.4}
 
 
 def draw(comparison: Comparison) -> dict[str, Figure]:
-    figures = {"curves": _curves(comparison)}
+    figures = {"curves": learning_curves(comparison)}
     if comparison.shared:
-        figures |= {"aggregate": _aggregate(comparison), "profiles": _profiles(comparison)}
+        figures |= {"aggregate": aggregate(comparison), "profiles": _profiles(comparison)}
     if comparison.improvement.rows:
         figures["improvement"] = _improvement(comparison)
     return figures
 
 
-def _figure(width: float, height: float) -> Figure:
+def blank(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), dpi=200, layout="constrained")
 
 
-def _curves(comparison: Comparison) -> Figure:
+def learning_curves(comparison: Comparison) -> Figure:
     tasks = len(comparison.tasks)
     columns = 2 if tasks == 4 else min(tasks, 3 if tasks <= 12 else 4)
     rows, side = math.ceil(tasks / columns), {1: 5.0, 2: 3.4}.get(columns, 2.6)
-    figure, lines = _figure(side * columns, 0.72 * side * rows), {}
+    figure, lines = blank(side * columns, 0.72 * side * rows), {}
     for place, (task, methods) in enumerate(comparison.tasks.items()):
         axes = figure.add_subplot(rows, columns, place + 1)
         for method, scored in methods.items():
@@ -45,7 +45,7 @@ def _curves(comparison: Comparison) -> Figure:
     return figure
 
 
-def _aggregate(comparison: Comparison) -> Figure:
+def aggregate(comparison: Comparison) -> Figure:
     rows = [(method, method, *rest[1:4]) for method, *rest in comparison.aggregate.rows]
     return _intervals(
         comparison, rows, "IQM of the normalised score", 1 if comparison.baseline else None
@@ -61,7 +61,7 @@ def _improvement(comparison: Comparison) -> Figure:
 
 def _intervals(comparison: Comparison, rows: list[Any], label: str, mark: float | None) -> Figure:
     """Takes rows of a name, the method whose colour it has, a value and its interval."""
-    figure = _figure(3.4 + 0.07 * max(len(row[0]) for row in rows), 0.6 + 0.26 * len(rows))
+    figure = blank(3.4 + 0.07 * max(len(row[0]) for row in rows), 0.6 + 0.26 * len(rows))
     axes = figure.subplots()
     for place, (_, method, value, low, high) in enumerate(rows):
         colour = curves.style_of(comparison.methods.index(method))["color"]
@@ -82,7 +82,7 @@ def _profiles(comparison: Comparison) -> Figure:
     scores = np.concatenate([x for its in samples.values() for x in its])
     margin = 0.03 * (np.ptp(scores) or 1)
     thresholds = np.linspace(scores.min() - margin, scores.max() + margin, 200)
-    figure, lines = _figure(5, 3.2), {}
+    figure, lines = blank(5, 3.2), {}
     axes, statistic = (
         figure.subplots(),
         functools.partial(statistics.profile, thresholds=thresholds),

@@ -32,7 +32,7 @@ _CAPTIONS = {
     "profiles": "Performance profiles",
     "improvement": "How likely one method's seed beats another's",
 }
-_TABLES = ("scores", "aggregate", "improvement", "to_score")
+_TABLES = ("scores", "aggregate", "improvement", "atari", "to_score")
 _FILES = [_PAGE, "report.md", *(f"{name}.{kind}" for name in _CAPTIONS for kind in ("png", "pdf"))]
 _FILES += [f"{name}.{kind}" for name in _TABLES for kind in ("csv", "md", "tex")]
 
@@ -71,7 +71,7 @@ def report(
     _check_is_ours(out)
     found, notes = runs.load([folders] if isinstance(folders, Path | str) else folders)
     comparison = Comparison(found, baseline, step)
-    made = comparison.scores(), comparison.aggregate, comparison.improvement
+    made = comparison.scores(), comparison.aggregate, comparison.improvement, comparison.games()
     tables = dict(zip(_TABLES, [*made, comparison.to_score(targets or {})], strict=True))
     tables, notes = {k: x for k, x in tables.items() if x.rows}, notes + comparison.notes
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coco_jax.agents import presets
+from coco_jax import presets
 from coco_jax.comparison import sheets
 from coco_jax.config import Member, points, spelled
 from coco_jax.errors import UsageError

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coco_jax.comparison import statistics
+from coco_jax.comparison import atari, statistics
 from coco_jax.comparison.formats import Table
 from coco_jax.comparison.runs import Curve
 from coco_jax.errors import UsageError, unknown
@@ -27,6 +27,14 @@ class Scored(NamedTuple):
     def finals(self) -> np.ndarray:
         return self.returns[self.compared]
 
+    def cost(self, target: float) -> tuple[int, float, float]:
+        """How many seeds reach `target`, and the median steps and seconds to it, or infinity."""
+        passed = self.returns[: self.compared + 1] >= target
+        first, reached = passed.argmax(axis=0), passed.any(axis=0)
+        costs = self.steps[first], self.seconds[first, np.arange(len(first))]
+        steps, seconds = (np.median(np.where(reached, cost, np.inf)) for cost in costs)
+        return int(reached.sum()), round(steps) if np.isfinite(steps) else steps, seconds
+
 
 class Comparison:
     def __init__(
@@ -34,12 +42,14 @@ class Comparison:
     ) -> None:
         self.baseline, self.notes = baseline, list[str]()
         self.methods = sorted({curve.label for curve in curves})
+        self.algos = {curve.label: curve.settings["algo"] for curve in curves}
         if baseline is not None and baseline not in self.methods:
             raise unknown("baseline", baseline, self.methods)
         self.tasks = {
             task: self._score(task, list(its), step)
             for task, its in itertools.groupby(curves, key=lambda curve: curve.task)
         }
+        self._by_human = baseline is None and all(task in atari.GAMES for task in self.tasks)
         self.normalised = {task: self._normalise(task) for task in self.tasks}
         self.shared = [t for t, x in self.normalised.items() if len(x) == len(self.methods)]
         if left_out := [task for task in self.tasks if task not in self.shared]:
@@ -74,6 +84,7 @@ class Comparison:
             facts = *map(float, estimate), np.mean(means), np.median(means), diverged
             rows.append((method, len(samples), *facts))
         scale = f"{self.baseline} is 1" if self.baseline else "each task runs from 0 to 1"
+        scale = "random play is 0, and a human 1" if self._by_human else scale
         names = ["algo", "tasks", "iqm", "low", "high", "mean", "median", "diverged"]
         return Table(f"Normalised scores ({scale})", names, sorted(rows, key=lambda row: -row[2]))
 
@@ -104,14 +115,25 @@ class Comparison:
             usual = means.get(self.baseline or "", min(means.values()))
             target = targets.get(task, targets.get(None, usual))
             for method, x in methods.items():
-                passed = x.returns[: x.compared + 1] >= target
-                first, reached = passed.argmax(axis=0), passed.any(axis=0)
-                costs = x.steps[first], x.seconds[first, np.arange(len(first))]
-                steps, seconds = (np.median(np.where(reached, cost, np.inf)) for cost in costs)
-                steps = round(steps) if np.isfinite(steps) else steps
-                rows.append((method, task, target, len(first), int(reached.sum()), steps, seconds))
+                rows.append((method, task, target, len(x.finals), *x.cost(target)))
         names = ["algo", "env", "target", "seeds", "reached", "steps", "seconds"]
         return Table("Median steps and seconds to a score", names, rows)
+
+    def games(self) -> Table:
+        """The CoCo paper's measures on its Atari games, beside its own numbers."""
+        rows: list[Any] = []
+        for task in filter(atari.GAMES.__contains__, self.tasks):
+            game, methods = atari.GAMES[task], self.tasks[task]
+            plain = methods.get(self.baseline or "a2c")
+            for method, x in methods.items():
+                ours = game.measures(x.finals.mean(), plain.finals.mean() if plain else math.nan)
+                steps = int(x.steps[x.compared]), x.cost(game.human)[1]
+                rows.append(
+                    (method, task, steps[0], *ours, steps[1], *game.published(self.algos[method]))
+                )
+        measures = ["score", "human_normalised", "improvement", "steps_to_human"]
+        names = ["algo", "env", "step", *measures, *(f"paper_{name}" for name in measures)]
+        return Table("Atari, beside the CoCo paper's scores at 5M steps", names, rows)
 
     def _score(self, task: str, curves: list[Curve], step: int | None) -> dict[str, Scored]:
         seeds = [seed for curve in curves for seed in curve.seeds.values()]
@@ -139,7 +161,12 @@ class Comparison:
     def _normalise(self, task: str) -> dict[str, np.ndarray]:
         """Each method's final scores on a scale that tasks share, if this task has one."""
         methods = self.tasks[task]
-        if self.baseline is None:
+        if self._by_human:
+            zero, unit = (
+                atari.GAMES[task].random,
+                atari.GAMES[task].human - atari.GAMES[task].random,
+            )
+        elif self.baseline is None:
             zero = min(x.returns[: x.compared + 1].min() for x in methods.values())
             unit = max(x.finals.max() for x in methods.values()) - zero or 1
         elif self.baseline in methods and (mean := methods[self.baseline].finals.mean()):

@@ -12,11 +12,27 @@ from coco_jax.config import Config
 from coco_jax.envs.base import Envs, Position, Step, Task
 from coco_jax.errors import UsageError, describe, unknown
 
-__all__ = ["Envs", "Position", "Step", "Task", "find"]
+__all__ = ["Envs", "Position", "Step", "Task", "find", "look_up"]
 
 
 def find(config: Config, pictures: bool = False) -> Task:
-    """The task that `config.env` names, or a `UsageError` that says why it cannot be learned.
+    """The task that `config.env` names, or a `UsageError` that says why it cannot be learned."""
+    task = look_up(config, pictures)
+    if task.spec.discrete and not config.discrete:
+        raise UsageError(
+            f"{config.env_name} has discrete actions, and {config.algo} needs continuous ones. "
+            "Try --algo=a2c, a2c_sil or a2c_coco, or a task such as Pendulum-v1."
+        )
+    if config.discrete and not task.spec.discrete:
+        raise UsageError(
+            f"{config.env_name} has continuous actions, and {config.algo} needs discrete ones. "
+            "Try --algo=coco, or a task such as CartPole-v1 or Pong-v5."
+        )
+    return task
+
+
+def look_up(config: Config, pictures: bool = False) -> Task:
+    """The task that `config.env` names, whichever agent is to learn it.
 
     A bare id is envpool's if it has it, and else Gymnasium's. `module:Id` is always Gymnasium's,
     and `module:function` makes a Gymnasium environment.

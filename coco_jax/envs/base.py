@@ -5,12 +5,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from coco_jax.envs.spaces import Actions, Observations
+from coco_jax.envs.spaces import Actions, Choices, Observations
 from coco_jax.types import Spec
 
 
 class Step(NamedTuple):
-    """One step of each environment. Observations are flat float32 vectors."""
+    """One step of each environment. Observations are flat vectors."""
 
     next_obs: np.ndarray  # What the action led to, also when it ended the episode.
     reward: np.ndarray
@@ -43,7 +43,7 @@ class Envs(Protocol):
 
 class Task(Protocol):
     spec: Spec
-    actions: Actions
+    actions: Actions | Choices
     observations: Observations
     cheap_copies: bool  # Whether each evaluation episode can have an environment to itself.
 

@@ -13,10 +13,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from coco_jax.envs.base import Position, Step
-from coco_jax.envs.spaces import Actions, Observations
+from coco_jax.envs.spaces import Actions, Observations, spec_of
 from coco_jax.envs.subprocesses import Factory, Subprocesses
 from coco_jax.errors import RunError, UsageError, describe
-from coco_jax.types import Spec
 
 _SUBPROCESS_SECONDS = 150e-6  # What a subprocess adds to each step.
 _MOST_SUBPROCESSES = 128  # Unless the user asks for them.
@@ -36,7 +35,7 @@ class GymTask:
             self.actions = Actions.of(name, env.action_space)
             self.observations = Observations.of(name, env.observation_space)
             limit = env.spec.max_episode_steps if env.spec else None
-            self.spec = Spec(self.observations.size, self.actions.size, limit)
+            self.spec = spec_of(self.observations, self.actions, limit)
             if subprocesses is None:
                 self._step_seconds = self._time_a_step(env)
         try:

@@ -8,13 +8,13 @@ import envpool
 import numpy as np
 
 from coco_jax.envs.base import Position, Step
-from coco_jax.envs.spaces import Actions, Observations
+from coco_jax.envs.spaces import Actions, Observations, spec_of
 from coco_jax.errors import UsageError, unknown
-from coco_jax.types import Spec
 
 # envpool warns of this whenever it describes a space. The spaces are only read here.
 _HARMLESS = ".*precision lowered by casting"
 _PICTURES = {"render_mode": "rgb_array", "render_width": 480, "render_height": 368}
+_ATARI_PICTURES = {"render_width": 320, "render_height": 420}
 _OURS_TO_SET = ("num_envs", "num_threads", "batch_size", "seed", "env_seed", "max_num_players")
 # envpool gives these tasks the observations of all their family. dm_control gives them these.
 _QUADRUPED = ("egocentric_state", "torso_velocity", "torso_upright", "imu", "force_torque")
@@ -31,7 +31,6 @@ class PoolTask:
     cheap_copies = True
 
     def __init__(self, env: str, keywords: dict[str, Any], pictures: bool) -> None:
-        self.env, self.keywords = env, keywords | (_PICTURES if pictures else {})
         offered = [
             name for name in envpool.make_spec(env).config._fields if name not in _OURS_TO_SET
         ]
@@ -44,9 +43,16 @@ class PoolTask:
             self.actions = Actions.of(env, described.gymnasium_action_space)
             space = described.gymnasium_observation_space
         observed = {key: space[key] for key in _OBSERVED[env]} if env in _OBSERVED else space
-        self.observations = Observations.of(env, observed)
+        atari = "noop_max" in offered and described.config.gray_scale
+        if atari and described.config.episodic_life:
+            raise UsageError("episodic_life is not supported: a lost life would start a new game.")
+        self.observations = (
+            Observations.of_frames(space.shape) if atari else Observations.of(env, observed)
+        )
+        shown = _PICTURES | (_ATARI_PICTURES if atari else {})
+        self.env, self.keywords = env, keywords | (shown if pictures else {})
         limit = described.config.max_episode_steps
-        self.spec = Spec(self.observations.size, self.actions.size, limit)
+        self.spec = spec_of(self.observations, self.actions, limit)
 
     def make(self, count: int, threads: int) -> "PoolEnvs":
         return PoolEnvs(self, min(count, threads))

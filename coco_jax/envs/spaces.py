@@ -7,11 +7,12 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from coco_jax.errors import UsageError
+from coco_jax.types import Spec
 
 _UNBOUNDED = 1e30  # Some tasks write "no bound" as the largest float32.
 _IMAGE_SIDE = 32
@@ -27,13 +28,14 @@ class Actions:
     dtype: str
 
     @classmethod
-    def of(cls, env: str, space: Any) -> "Actions":
+    def of(cls, env: str, space: Any) -> "Actions | Choices":
         from gymnasium import spaces
 
+        if isinstance(space, spaces.Discrete):
+            return Choices(int(space.n), int(space.start))
         if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
             raise UsageError(
-                f"{env} has the actions {space}, and these algorithms need continuous ones "
-                "(a Box of floats). Try a task such as Pendulum-v1 or HalfCheetah-v4."
+                f"{env} has the actions {space}. They must be a Box of floats, or one Discrete."
             )
         low, high = space.low.ravel().tolist(), space.high.ravel().tolist()
         if not (np.abs([low, high]) < _UNBOUNDED).all():
@@ -61,6 +63,21 @@ class Actions:
 
 
 @dataclasses.dataclass(frozen=True)
+class Choices:
+    """Discrete actions. The agent gives a value for each, and the largest is taken."""
+
+    size: int
+    start: int
+    shape: ClassVar[list[int]] = []
+
+    def scaled(self, actions: Any) -> Any:
+        return self.start + actions.argmax(axis=-1)
+
+    def to_task(self, actions: np.ndarray) -> np.ndarray:
+        return self.scaled(actions)
+
+
+@dataclasses.dataclass(frozen=True)
 class Observations:
     """Flattens batches of observations in the order of the space's keys. Categories go one-hot."""
 
@@ -70,6 +87,15 @@ class Observations:
     @classmethod
     def of(cls, env: str, space: Any) -> "Observations":
         return cls(list(_arrays(env, space, [])))
+
+    @classmethod
+    def of_frames(cls, shape: tuple[int, ...]) -> "Observations":
+        """Stacks of frames, the newest last, which stay uint8."""
+        return cls([{"path": [], "shape": list(shape), "frames": True}])
+
+    @property
+    def frames(self) -> tuple[int, ...] | None:
+        return next((tuple(x["shape"]) for x in self.arrays if "frames" in x), None)
 
     @property
     def size(self) -> int:
@@ -87,14 +113,21 @@ class Observations:
             yield array, np.asarray(value)
 
     def flatten(self, obs: Any) -> np.ndarray:
-        """One observation or a batch of them, as float32 rows."""
+        """One observation or a batch of them, as rows."""
         columns = []
         for array, value in self.pick(obs):
             value = value.reshape(-1, math.prod(array["shape"]))
             if "categories" in array:
                 value = value[:, array["categories"][0]] == array["categories"][1]
             columns.append(value)
-        return np.concatenate(columns, axis=1, dtype=np.float32)
+        return columns[0] if self.frames else np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def spec_of(
+    observations: Observations, actions: Actions | Choices, limit: int | None = None
+) -> Spec:
+    discrete = isinstance(actions, Choices)
+    return Spec(observations.size, actions.size, limit, discrete, observations.frames)
 
 
 def _arrays(env: str, space: Any, path: list[Any]) -> Iterator[dict[str, Any]]:
@@ -113,7 +146,7 @@ def _arrays(env: str, space: Any, path: list[Any]) -> Iterator[dict[str, Any]]:
         raise UsageError(f"{env} observes {space}, which is not an array of a fixed size.")
     elif _is_image(space):
         raise UsageError(
-            f"{env} observes images, of shape {space.shape}, and these algorithms need vectors. "
+            f"{env} observes images, of shape {space.shape}, and only Atari's can be learned from. "
             "Observe the task's state instead; or, if this is no image, flatten it in the task."
         )
     elif math.prod(space.shape):

@@ -1,6 +1,6 @@
 """Flax Linen modules, policies' distributions, and parameters with their optimiser."""
 
-from coco_jax.networks.distributions import Deterministic, Gaussian, TanhGaussian
+from coco_jax.networks.distributions import Categorical, Deterministic, Gaussian, TanhGaussian
 from coco_jax.networks.modules import MLP, Actor, Critics, Values, perceptron
 from coco_jax.networks.moments import Moments, normaliser
 from coco_jax.networks.trainable import Trainable
@@ -8,6 +8,7 @@ from coco_jax.networks.trainable import Trainable
 __all__ = [
     "MLP",
     "Actor",
+    "Categorical",
     "Critics",
     "Deterministic",
     "Gaussian",

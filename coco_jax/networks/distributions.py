@@ -29,6 +29,9 @@ class TanhGaussian(NamedTuple):
         log_slope = self._log_slope(self._unsquashed(noise))
         return jnp.sum(_log_normal(noise, self.log_std) - log_slope, axis=-1)
 
+    def uncertainty(self) -> Array:
+        return self.log_std.mean(axis=-1)
+
     def _log_slope(self, u: Array) -> Array:
         return 2 * (math.log(2) - u - jax.nn.softplus(-2 * u))
 
@@ -47,10 +50,8 @@ class FlooredTanhGaussian(TanhGaussian):
 class Deterministic(NamedTuple):
     mean: Array  # In [-1, 1].
 
-    @property
-    def log_std(self) -> Array:
-        """The same for every state."""
-        return jnp.zeros_like(self.mean)
+    def uncertainty(self) -> Array:
+        return jnp.zeros_like(self.mean[..., 0])
 
     def action(self, noise: Array) -> Array:
         """`noise` is in the units of actions."""
@@ -76,3 +77,22 @@ class Gaussian(NamedTuple):
         log_ratio, gap = self.log_std - other.log_std, self.mean - other.mean
         terms = jnp.expm1(2 * log_ratio) + gap**2 * jnp.exp(-2 * other.log_std) - 2 * log_ratio
         return 0.5 * jnp.sum(terms, axis=-1)
+
+
+class Categorical(NamedTuple):
+    """Its actions are one-hot."""
+
+    logits: Array
+
+    def action(self, noise: Array) -> Array:
+        """A draw for standard normal `noise`, made into Gumbel noise. Zeros give the likeliest."""
+        gumbel = -jnp.log(-jax.scipy.special.log_ndtr(noise))
+        return jax.nn.one_hot(jnp.argmax(self.logits + gumbel, axis=-1), self.logits.shape[-1])
+
+    def log_density(self, action: Array) -> Array:
+        chex.assert_equal_shape([self.logits, action])
+        return jnp.sum(jax.nn.log_softmax(self.logits) * action, axis=-1)
+
+    def uncertainty(self) -> Array:
+        """The entropy."""
+        return -self.log_density(jax.nn.softmax(self.logits))

@@ -83,7 +83,7 @@ class Actor(nn.Module):
                 return Deterministic(jnp.tanh(x))
             case "gaussian":
                 return Gaussian(jnp.tanh(x), _log_softplus(spread(0)))
-            case "gaussian_linear":
+            case _:
                 return Gaussian(x, spread(-0.5))
 
 

@@ -1,4 +1,4 @@
-"""Parameters together with their Adam state."""
+"""Parameters together with their optimiser's state. That is Adam, unless another is given."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
@@ -16,15 +16,18 @@ class Trainable(NamedTuple):
     moments: optax.OptState
 
     @classmethod
-    def of(cls, params: Tree) -> Self:
-        return cls(params, _ADAM.init(params))
+    def of(cls, params: Tree, scaling: optax.GradientTransformation = _ADAM) -> Self:
+        return cls(params, scaling.init(params))
 
     def step(
-        self, loss: Callable[[Tree], tuple[Array, Any]], learning_rate: float
+        self,
+        loss: Callable[[Tree], tuple[Array, Any]],
+        learning_rate: float,
+        scaling: optax.GradientTransformation = _ADAM,
     ) -> tuple["Trainable", Array, Any]:
-        """One Adam step on `loss(params) -> (value, aux)`. Also returns that value and aux."""
+        """One step on `loss(params) -> (value, aux)`. Also returns that value and aux."""
         (value, aux), gradient = jax.value_and_grad(loss, has_aux=True)(self.params)
-        direction, moments = _ADAM.update(gradient, self.moments)
+        direction, moments = scaling.update(gradient, self.moments)
         params = optax.tree.add_scale(self.params, -learning_rate, direction)
         return Trainable(params, moments), value, aux
 

@@ -30,11 +30,6 @@ def window(replay: Replay, ticks: int) -> tuple[Array, Array]:
     return buffer.latest(replay, ticks, skip=jnp.where(running < ticks, running, 0))
 
 
-def discounted_sums(values: Array, ended: Array, gamma: float, beyond: Array) -> Array:
-    """Each step's discounted sum to its episode's end. An unfinished one goes on with `beyond`."""
-    return episodes.accumulate(beyond, values[::-1], carry=gamma * ~ended[::-1])[::-1]
-
-
 class NoveltyReturn:
     def __init__(self, config: Config, scorer: Scorer) -> None:
         self._config, self._scorer, self._network = config, scorer, perceptron(config)
@@ -69,14 +64,14 @@ class NoveltyReturn:
             replay, ring.sample(replay.ring, sample_key, config.novelty_sample)
         )
         sample = self._scorer.inputs(rows.obs, rows.action)
-        estimator, metrics, view = self._scorer.fit(state.estimator, sample, fit_key)
+        estimator, metrics = self._scorer.fit(state.estimator, sample, fit_key)
 
         slots, stored = window(replay, config.ticks(config.round_every))
         rows = buffer.transitions(replay, slots.ravel())
         scores = self._scorer.score(estimator, self._scorer.inputs(rows.obs, rows.action))
         newest = buffer.transitions(replay, slots[-1])
         beyond = self._predict(state.network.params, normalise(newest.next_obs), newest.action)
-        returns = discounted_sums(
+        returns = episodes.discounted_sums(
             scores.reshape(slots.shape), rows.ended.reshape(slots.shape), config.gamma, beyond
         ).ravel()
 
@@ -90,7 +85,7 @@ class NoveltyReturn:
             config.novelty_steps,
         )
         metrics |= {"novelty": mean(scores), "novelty_loss": loss}
-        return State(estimator, network, metrics), view
+        return State(estimator, network, metrics), self._scorer.view(estimator, sample)
 
     def _predict(self, params: Tree, obs: Array, action: Array) -> Array:
         return jnp.squeeze(self._network.apply(params, self._scorer.inputs(obs, action)), -1)

@@ -10,7 +10,7 @@ from coco_jax.errors import UsageError
 from coco_jax.novelty.base import Estimator
 from coco_jax.types import Array, Key, Metrics, Spec, Transition, Tree
 
-_VIEWED_ROWS = 1_000
+VIEWED_ROWS = 1_000
 
 
 class Scorer:
@@ -32,12 +32,15 @@ class Scorer:
         inputs = self.inputs(chunk.obs, chunk.action)
         return self._estimator.observe(state, inputs.reshape(-1, self.size))
 
-    def fit(self, state: Tree, sample: Array, key: Key) -> tuple[Tree, Metrics, dict[str, Array]]:
-        """Also gives arrays for the picture of exploration."""
+    def fit(self, state: Tree, sample: Array, key: Key) -> tuple[Tree, Metrics]:
         state, metrics = self._estimator.fit(state, sample, key)
-        viewed = sample[:: max(len(sample) // _VIEWED_ROWS, 1)][:_VIEWED_ROWS]
-        view = {"inputs": viewed, "novelty": self.score(state, viewed)}
-        return state, jax.tree.map(jnp.float32, metrics), view | self._estimator.describe(state)
+        return state, jax.tree.map(jnp.float32, metrics)
+
+    def view(self, state: Tree, visited: Array) -> dict[str, Array]:
+        """Arrays for the picture of exploration, from a uniform sample of the run's inputs."""
+        visited = visited[:VIEWED_ROWS]
+        scored = {"inputs": visited, "novelty": self.score(state, visited)}
+        return scored | self._estimator.describe(state)
 
     def score(self, state: Tree, inputs: Array) -> Array:
         scores = self._estimator.score(state, inputs)

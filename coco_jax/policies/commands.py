@@ -15,7 +15,7 @@ from coco_jax.policies import export as exporting
 from coco_jax.policies import play, stored, video
 from coco_jax.reporting.identity import file_name
 
-_TASK = ("env", "env_kwargs")
+_TASK = ("env", "env_kwargs", "eval_actions")
 
 
 def evaluate(arguments: Sequence[str]) -> None:
@@ -24,6 +24,7 @@ def evaluate(arguments: Sequence[str]) -> None:
     coco-jax evaluate RUN [--seed=N] [--at=last|best] [--episodes=10] [--env=ID] [--env_kwargs=..]
 
     Without --seed it plays every seed. --env names another task with the same spaces.
+    --eval_actions=mean|sampled acts otherwise than the run's evaluation did.
     In a grid, --grid=name=value chooses among the policies, here and for render and export.
     """
     policies, options = _policies(arguments, ("episodes", *_TASK), every_seed=True)

@@ -1,18 +1,19 @@
 """A policy as one self-contained function, for `jax.export` or ONNX.
 
-Both take float32 rows of flat observations, and give float32 actions in the task's units.
+Both take float32 rows of flat observations, and give actions in the task's units.
 """
 
 import dataclasses
 import importlib.util
 import json
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 
+from coco_jax.envs.spaces import Actions, Choices
 from coco_jax.errors import UsageError
-from coco_jax.networks import modules
+from coco_jax.networks import modules, shared
 from coco_jax.policies.stored import Policy
 
 _ONNX_OPSET, _ONNX_IR = 17, 8  # Old enough for most runtimes.
@@ -26,46 +27,77 @@ def to_jax(policy: Policy) -> bytes:
     return bytes(jax.export.export(function, platforms=("cpu", "cuda", "tpu"))(obs).serialize())
 
 
+class _Graph:
+    """A chain of ONNX operators, each on the result of the last."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def then(self, operator: str, *arrays: Any, dtype: Any = np.float32, **attributes: Any) -> Self:
+        from onnx import helper, numpy_helper
+
+        names = [f"constant{len(self.constants) + index}" for index in range(len(arrays))]
+        self.constants += map(numpy_helper.from_array, (np.array(x, dtype) for x in arrays), names)
+        last = self.nodes[-1].output[0] if self.nodes else "observation"
+        result = f"value{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, [last, *names], [result], **attributes))
+        return self
+
+
+def _continuous(policy: Policy, actions: Actions) -> _Graph:
+    graph, (low, high) = _Graph(), actions.bounds
+    if moments := policy.params["moments"]:
+        graph.then("Sub", moments.mean).then("Div", moments.deviation)
+    *hidden, head = modules.mean_layers(policy.params["actor"], actions.size)
+    for layer in hidden:
+        graph.then("Gemm", *layer).then(policy.config.activation.title())
+    graph.then("Gemm", *head)
+    if policy.config.policy != "gaussian_linear":
+        graph.then("Tanh")
+    graph.then("Mul", (high - low) / 2).then("Add", (high + low) / 2)
+    return (
+        graph.then("Max", low)
+        .then("Min", high)
+        .then("Reshape", [-1, *actions.shape], dtype="int64")
+    )
+
+
+def _discrete(policy: Policy, choices: Choices) -> _Graph:
+    graph, layers = _Graph(), policy.params["params"]
+    if frames := policy.observations.frames:
+        graph.then("Div", 255).then("Reshape", [-1, *frames], dtype="int64")
+        for index, (*_, stride) in enumerate(shared.CONVOLUTIONS):
+            kernel, bias = (
+                layers[f"convolution{index}"]["kernel"],
+                layers[f"convolution{index}"]["bias"],
+            )
+            graph.then("Conv", kernel.transpose(3, 2, 0, 1), bias, strides=[stride] * 2).then(
+                "Relu"
+            )
+        graph.then("Transpose", perm=[0, 2, 3, 1]).then("Flatten")
+    for layer in (layers[f"hidden{index}"] for index in range(len(policy.config.hidden))):
+        graph.then("Gemm", layer["kernel"], layer["bias"]).then(policy.config.activation.title())
+    graph.then("Gemm", layers["logits"]["kernel"], layers["logits"]["bias"])
+    return graph.then("ArgMax", axis=1, keepdims=0).then("Add", choices.start, dtype="int64")
+
+
 def to_onnx(policy: Policy) -> bytes:
     """A model with the input `observation` and the output `action`."""
     if not importlib.util.find_spec("onnx"):
         raise UsageError("ONNX export needs `pip install onnx`.")
-    from onnx import TensorProto, checker, helper, numpy_helper
+    from onnx import TensorProto, checker, helper
 
-    nodes: list[Any] = []
-    constants: list[Any] = []
-
-    def apply(operator: str, x: str, *arrays: Any, dtype: Any = np.float32) -> str:
-        names = [f"constant{len(constants) + index}" for index in range(len(arrays))]
-        constants.extend(map(numpy_helper.from_array, (np.array(a, dtype) for a in arrays), names))
-        nodes.append(helper.make_node(operator, [x, *names], [f"value{len(nodes)}"]))
-        return nodes[-1].output[0]
-
-    x, (low, high) = "observation", policy.actions.bounds
-    if moments := policy.params["moments"]:
-        x = apply("Div", apply("Sub", x, moments.mean), moments.deviation)
-    *hidden, head = modules.mean_layers(policy.params["actor"], policy.actions.size)
-    for kernel, bias in hidden:
-        x = apply(policy.config.activation.title(), apply("Gemm", x, kernel, bias))
-    x = apply("Gemm", x, *head)
-    if policy.config.policy != "gaussian_linear":
-        x = apply("Tanh", x)
-    x = apply("Add", apply("Mul", x, (high - low) / 2), (high + low) / 2)
-    apply(
-        "Reshape",
-        apply("Min", apply("Max", x, low), high),
-        [-1, *policy.actions.shape],
-        dtype="int64",
+    actions, described = policy.actions, helper.make_tensor_value_info
+    graph = (
+        _discrete(policy, actions) if isinstance(actions, Choices) else _continuous(policy, actions)
     )
-    nodes[-1].output[0] = "action"
-
-    shapes = {"observation": [policy.observations.size], "action": policy.actions.shape}
-    ends = [
-        [helper.make_tensor_value_info(k, TensorProto.FLOAT, ["batch", *x])]
-        for k, x in shapes.items()
-    ]
+    graph.nodes[-1].output[0] = "action"
+    kind = TensorProto.INT64 if policy.config.discrete else TensorProto.FLOAT
+    inputs = [described("observation", TensorProto.FLOAT, ["batch", policy.observations.size])]
+    outputs = [described("action", kind, ["batch", *actions.shape])]
     model = helper.make_model(
-        helper.make_graph(nodes, "policy", ends[0], ends[1], constants),
+        helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
         producer_name="coco-jax",
         opset_imports=[helper.make_opsetid("", _ONNX_OPSET)],
         ir_version=_ONNX_IR,

@@ -13,7 +13,7 @@ from coco_jax.config import Config
 from coco_jax.errors import UsageError
 from coco_jax.policies.stored import Policy
 from coco_jax.training import backend
-from coco_jax.training.evaluation import Evaluation, Evaluator
+from coco_jax.training.evaluation import Evaluation, Evaluator, noises
 from coco_jax.training.streams import Role, env_seeds
 
 
@@ -27,14 +27,16 @@ def evaluate(policies: Sequence[Policy], **settings: Any) -> Evaluation:
 
 def pictures(policy: Policy, most_steps: int, stride: int, **settings: Any) -> Iterator[np.ndarray]:
     """Every `stride`-th step of the first episode that `evaluate` plays."""
-    _, task = _task(policy, settings | {"subprocesses": False}, pictures=True)
-    act = jax.jit(policy.act)
+    config, task = _task(policy, settings | {"subprocesses": False}, pictures=True)
+    act, seeds = jax.jit(policy.act), env_seeds([policy.seed], Role.AFTERWARDS, 1)[0]
     with closing(task.make(1, threads=1)) as env:
-        obs = env.reset(env_seeds([policy.seed], Role.AFTERWARDS, 1)[0].tolist())
-        for tick in range(most_steps):
+        obs = env.reset(seeds.tolist())
+        for tick, noise in zip(
+            range(most_steps), noises(config, policy.actions.size, seeds), strict=False
+        ):
             if tick % stride == 0:
                 yield env.picture()
-            step = env.step(np.asarray(act(policy.params, obs)))
+            step = env.step(np.asarray(act(policy.params, obs, noise)))
             obs = step.obs
             if step.ended[0]:
                 return
@@ -43,7 +45,6 @@ def pictures(policy: Policy, most_steps: int, stride: int, **settings: Any) -> I
 def _task(policy: Policy, settings: Any, pictures: bool = False) -> tuple[Config, envs.Task]:
     # The run's keyword arguments belong to the run's task.
     settings = ({"env_kwargs": None} if "env" in settings else {}) | settings
-    settings["eval_actions"] = "mean"  # As the policy acts when it is loaded or exported.
     config = dataclasses.replace(policy.config, **validation.parse(settings))
     try:
         task = envs.find(config, pictures)
@@ -51,8 +52,9 @@ def _task(policy: Policy, settings: Any, pictures: bool = False) -> tuple[Config
         raise UsageError(
             f"{error}\nName the task with --env=Id-v0 or --env=module:function."
         ) from None
+    ends = np.array([[-1.0], [1.0]]).repeat(policy.actions.size, axis=1)
     same_bounds = task.actions.size == policy.actions.size and np.allclose(
-        task.actions.bounds, policy.actions.bounds
+        task.actions.to_task(ends).ravel(), policy.actions.to_task(ends).ravel()
     )
     if task.observations != policy.observations or not same_bounds:
         raise UsageError(

@@ -12,12 +12,12 @@ import numpy as np
 
 from coco_jax import agents, trees, validation
 from coco_jax.config import ABOUT, Config, Member, spelled
-from coco_jax.envs.spaces import Actions, Observations
+from coco_jax.envs.spaces import Actions, Choices, Observations, spec_of
 from coco_jax.errors import UsageError, unknown
 from coco_jax.reporting import identity
 from coco_jax.reporting.run_folder import POLICIES
 from coco_jax.training import backend
-from coco_jax.types import Array, Spec, Tree
+from coco_jax.types import Array, Tree
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Policy:
     eval_return: float
     config: Config = dataclasses.field(repr=False)
     observations: Observations = dataclasses.field(repr=False)
-    actions: Actions = dataclasses.field(repr=False)
+    actions: Actions | Choices = dataclasses.field(repr=False)
     params: Tree = dataclasses.field(repr=False)
 
     def __call__(self, observation: Any) -> np.ndarray:
@@ -41,11 +41,11 @@ class Policy:
             (*batch_shape, *self.actions.shape)
         )
 
-    def act(self, params: Tree, obs: Array) -> Array:
-        """A pure function from rows of flat observations to actions in [-1, 1]."""
-        spec = Spec(self.observations.size, self.actions.size)
-        no_noise = jnp.zeros((obs.shape[0], spec.action_size), jnp.float32)
-        return agents.build(self.config, spec).act(params, obs, no_noise)
+    def act(self, params: Tree, obs: Array, noise: Array | None = None) -> Array:
+        """A pure function from rows of flat observations to the agent's actions."""
+        spec = spec_of(self.observations, self.actions)
+        noise = jnp.zeros((obs.shape[0], spec.action_size), jnp.float32) if noise is None else noise
+        return agents.build(self.config, spec).act(params, obs, noise)
 
     @functools.cached_property
     def _jitted(self) -> Any:
@@ -101,8 +101,9 @@ def load_policies(folder: Path | str, seed: int | None, at: str, grid: Any) -> l
     # Acting needs none of the plug-ins, which may be code that is no longer at hand.
     settings = {name: stored[name] for name in ABOUT} | {"weighting": (), "novelty": None}
     config = Config(**validation.parse(settings))
-    observations, actions = Observations(**stored["observations"]), Actions(**stored["actions"])
-    agent = agents.build(config, Spec(observations.size, actions.size))
+    observations = Observations(**stored["observations"])
+    actions = (Choices if config.discrete else Actions)(**stored["actions"])
+    agent = agents.build(config, spec_of(observations, actions))
     example = jax.eval_shape(lambda key: agent.policy(agent.init(key)), np.zeros(2, np.uint32))
     arrays, numbers = _read(folder / POLICIES, at), config.seed_numbers
     if seed is not None and seed not in numbers:

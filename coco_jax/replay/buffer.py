@@ -24,7 +24,11 @@ class Replay(NamedTuple):
 
 
 def init(spec: Spec, capacity: int, envs: int) -> Replay:
-    example = Row(spec.zeros(), episodes.Place(jnp.int32(0), jnp.int32(0)))
+    return init_like(spec.zeros(), capacity, envs)
+
+
+def init_like(blank: Transition, capacity: int, envs: int) -> Replay:
+    example = Row(blank, episodes.Place(jnp.int32(0), jnp.int32(0)))
     return Replay(ring.init(example, capacity), episodes.init(capacity, envs))
 
 

@@ -51,3 +51,8 @@ def accumulate(initial: Array, terms: Array, carry: Array) -> Array:
 
     carried, total = jax.lax.associative_scan(compose, (carry.astype(terms.dtype), terms))
     return carried * initial + total
+
+
+def discounted_sums(values: Array, ended: Array, gamma: float, beyond: Array | float = 0) -> Array:
+    """Each step's discounted sum to its episode's end. An unfinished one goes on with `beyond`."""
+    return accumulate(jnp.asarray(beyond), values[::-1], carry=gamma * ~ended[::-1])[::-1]

@@ -58,5 +58,10 @@ def slots_at(ring: Ring, age: Array) -> tuple[Array, Array]:
     return (ring.newest - age) % ring.capacity, age < ring.size
 
 
+def age_of(ring: Ring, slots: Array) -> Array:
+    """How many rows were written after each of `slots`."""
+    return (ring.newest - slots) % ring.capacity
+
+
 def take(rows: Tree, slots: Array) -> Tree:
     return jax.tree.map(lambda x: x.at[slots].get(mode="promise_in_bounds"), rows)

@@ -2,9 +2,12 @@
 
 import io
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from coco_jax.reporting import files
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
 
@@ -90,3 +93,17 @@ def pdf(figure: Any) -> bytes:
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
         figure.savefig(picture := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
     return picture.getvalue()
+
+
+def save(figure: Any, stem: Path, note: str = "") -> None:
+    """Writes `figure` as PNG and PDF, under the heading `note`."""
+    if note:
+        figure.suptitle(
+            f"{figure.get_suptitle()}\n{note}".strip(),
+            fontsize=9,
+            color="0.35",
+            parse_math=False,
+            wrap=True,
+        )
+    files.replace(stem.with_suffix(".png"), png(figure))
+    files.replace(stem.with_suffix(".pdf"), pdf(figure))

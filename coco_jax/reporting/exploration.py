@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from coco_jax.reporting.curves import png
-
 Views = dict[int, dict[str, np.ndarray]]  # By step. Each array has a leading seed axis.
 
 _MOST_SEEDS, _MOST_STEPS, _GRID = 3, 5, 80
@@ -18,13 +16,13 @@ def load(folder: Path | str) -> Views:
     return {step: dict(np.load(files[step])) for step in sorted(files)}
 
 
-def draw(
+def figure(
     title: str,
     views: Views,
     seeds: Sequence[int] | None = None,
     dimensions: tuple[int, int] | None = None,
-) -> bytes:
-    """A PNG with a row for each of `seeds` and a column for each of several steps.
+) -> Any:
+    """A figure with a row for each of `seeds` and a column for each of several steps.
 
     It shows two `dimensions` of the inputs; by default, their two principal components.
     """
@@ -60,7 +58,7 @@ def draw(
     figure.suptitle(f"{title}\nvisited states, yellow where most novel{lines}", parse_math=False)
     figure.supxlabel(labels[0])
     figure.supylabel(labels[1])
-    return png(figure)
+    return figure
 
 
 def projected_density(view: dict[str, np.ndarray], plane: np.ndarray, at: np.ndarray) -> np.ndarray:

@@ -134,7 +134,9 @@ class RunFolder:
             files.replace(self.path / "curves.png", curves.draw(title, steps, by_point))
         if last and (views := exploration.load(self.path)):
             title = f"{title} {labels[0]}".strip()
-            files.replace(self.path / "exploration.png", exploration.draw(title, views))
+            files.replace(
+                self.path / "exploration.png", curves.png(exploration.figure(title, views))
+            )
 
     def _summary(self) -> dict[str, Any]:
         path = self.path / "summary.json"

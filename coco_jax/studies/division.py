@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coco_jax import validation
-from coco_jax.agents import preset
 from coco_jax.config import Config, Grid, points, spelled
 from coco_jax.errors import UsageError
+from coco_jax.presets import preset
 from coco_jax.reporting import identity
 from coco_jax.training import planning
 

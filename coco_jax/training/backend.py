@@ -15,7 +15,7 @@ from coco_jax.errors import UsageError
 
 _COMMANDS = "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CUDNN,DYNAMIC_SLICE_FUSION"
 _TUNED: dict[str, dict[str, Any]] = {
-    "cpu": {"xla_cpu_prefer_vector_width": 512},
+    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_cpu_copy_insertion_use_region_analysis": True},
     # An update is many small kernels. Command buffers launch them together, and let them overlap.
     "gpu": {
         "xla_gpu_enable_command_buffer": _COMMANDS,
@@ -72,12 +72,14 @@ def describe(devices: Sequence[Any]) -> str:
     return f"{platform.upper()} ({kind})" + f", {len(devices)} devices" * (len(devices) > 1)
 
 
-def compiler_options(platform: str, deterministic: bool) -> dict[str, Any]:
+def compiler_options(platform: str, deterministic: bool, seeds: int = 1) -> dict[str, Any]:
     """XLA's flags for the learning programs, less any that `XLA_FLAGS` sets or XLA lacks.
 
     Unlike `XLA_FLAGS` they apply to these programs alone, and work after JAX has started.
     """
     options = {k: value for k, value in _TUNED.get(platform, {}).items() if _is_known(k, value)}
+    if platform == "cpu" and seeds >= cores():  # No core is free to take a share of a loop.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     if deterministic and platform == "gpu":
         options["xla_gpu_deterministic_ops"] = True
     if platform == "gpu" and jax.process_count() > 1:

@@ -53,13 +53,13 @@ class Evaluator:
     def _play(self, policy: Tree, seeds: np.ndarray) -> np.ndarray:
         """The return and the length of one episode from each of `seeds`."""
         obs = self._envs.reset(seeds.ravel().tolist())
-        noises = self._noises(seeds)
+        noise = noises(self._config, self._spec.action_size, seeds)
         returns, lengths = totals = np.zeros((2, seeds.size))
         running = np.ones(seeds.size, bool)
         for _ in range(self._spec.max_episode_steps or self._config.eval_horizon):
             if self._closed.is_set():
                 raise CancelledError
-            result = self._envs.step(self._act(policy, obs, next(noises)), running)
+            result = self._envs.step(self._act(policy, obs, next(noise)), running)
             returns += np.where(running, result.reward, 0)
             lengths += running
             running &= ~result.ended
@@ -68,11 +68,11 @@ class Evaluator:
                 break
         return totals.reshape(2, *seeds.shape)
 
-    def _noises(self, seeds: np.ndarray) -> Iterator[np.ndarray]:
-        """The policies' noise at each step. Each episode's comes from its own seed."""
-        size = self._spec.action_size
-        if self._config.eval_actions == "mean":
-            yield from itertools.repeat(np.zeros((seeds.size, size), np.float32))
-        rngs = [np.random.default_rng([seed, Role.ACTING]) for seed in seeds.ravel().tolist()]
-        while True:
-            yield from np.stack([x.standard_normal((256, size), np.float32) for x in rngs], axis=1)
+
+def noises(config: Config, size: int, seeds: np.ndarray) -> Iterator[np.ndarray]:
+    """The policies' noise at each step of episodes from `seeds`, each from its own seed."""
+    if config.eval_actions == "mean":
+        yield from itertools.repeat(np.zeros((seeds.size, size), np.float32))
+    rngs = [np.random.default_rng([seed, Role.ACTING]) for seed in seeds.ravel().tolist()]
+    while True:
+        yield from np.stack([rng.standard_normal((256, size), np.float32) for rng in rngs], axis=1)

@@ -49,7 +49,9 @@ class Learners:
         self._latest: list[Future[tuple[Learner, Any]]] = []
         self._compiled: dict[Any, Program] = {}
 
-        self._options = backend.compiler_options(devices[0].platform, config.deterministic)
+        self._options = backend.compiler_options(
+            devices[0].platform, config.deterministic, config.size
+        )
         self._jitted: dict[Callable[..., Any], Any] = {}
 
         arguments = self._part(self._init_arguments(), 0)

@@ -149,6 +149,9 @@ def _working_bytes(config: Config, spec: Spec) -> float:
         "accumulated_error" in config.weighting
     )
     per_sample: float = 8 * (config.critics * units + 2 * width)
+    if config.discrete:
+        samples = max(2 * config.chunk_steps, 2 * config.batch_size * bool(config.replay_updates))
+        return 4 * samples * (per_sample + 8 * spec.obs_size * bool(spec.frames))
     if config.on_policy:
         return 4 * config.chunk_steps * per_sample
     per_sample += config.chunk_steps * config.updates_per_step * (8 * spec.action_size + 8)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from coco_jax.errors import UsageError
-from coco_jax.networks import Deterministic, TanhGaussian
+from coco_jax.networks import Categorical, Deterministic, TanhGaussian
 from coco_jax.replay import Replay
 from coco_jax.types import Array, Key, Metrics, Transition, Tree
 
@@ -18,7 +18,7 @@ class Batch(NamedTuple):
     replay: Replay
     slots: Array
     transitions: Transition
-    policy: TanhGaussian | Deterministic  # At `transitions.obs`, before this update's steps.
+    policy: TanhGaussian | Deterministic | Categorical  # At `obs`, before this update's steps.
     normalise: Callable[[Array], Array] = lambda obs: obs  # Observations as networks see them.
     td_error: Array | None = None  # Q - y as [critic, sample]; in `update` only.
     next_action: Callable[[Array], Array] | None = None  # The target's a', from noise; likewise.

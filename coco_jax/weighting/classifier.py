@@ -24,7 +24,10 @@ class Classifier:
     def __init__(self, config: Config, spec: Spec) -> None:
         self._network = MLP(config.classifier_hidden, precision=config.precision)
         self._config = config
-        self._input_size = spec.obs_size + spec.action_size
+        # The agents for discrete actions show it their network's last hidden layer.
+        self._input_size = (
+            config.hidden[-1] if spec.discrete else spec.obs_size
+        ) + spec.action_size
 
     def init(self, key: Key) -> Trainable:
         return Trainable.of(self._network.init(key, jnp.zeros(self._input_size)))

@@ -14,14 +14,11 @@ def min_max_scaled(values: Array) -> Array:
 
 
 def entropy(config: Config, spec: Spec) -> Weighting:
-    """The policy's mean log deviation, now or when the row was stored, scaled over the batch."""
+    """The policy's mean log deviation or entropy, now or when stored, scaled over the batch."""
     stored = config.entropy_from == "stored"
 
-    def mean_log_std(batch: Batch) -> Array:
-        return batch.policy.log_std.mean(axis=-1)
-
     def update(state: Tree, batch: Batch, _: Tree) -> tuple[Array, Tree, Metrics]:
-        weights = min_max_scaled(state[batch.slots] if stored else mean_log_std(batch))
+        weights = min_max_scaled(state[batch.slots] if stored else batch.policy.uncertainty())
         return weights, state, {"weight_entropy": weights.mean()}
 
     if not stored:
@@ -29,5 +26,5 @@ def entropy(config: Config, spec: Spec) -> Weighting:
     return Weighting(
         update,
         init=lambda key: jnp.zeros(config.rows(config.buffer_size), jnp.float32),
-        observe=lambda state, batch: state.at[batch.slots].set(mean_log_std(batch)),
+        observe=lambda state, batch: state.at[batch.slots].set(batch.policy.uncertainty()),
     )

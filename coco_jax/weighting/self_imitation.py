@@ -35,7 +35,7 @@ def self_imitation(config: Config, spec: Spec) -> Weighting:
     def update(state: State, batch: Batch, slots: Array) -> tuple[Array, State, Metrics]:
         pairs = state.records.pairs
         weights, stepped, loss = classifier.weigh(
-            state.classifier, batch, ring.take(pairs.rows, slots)
+            state.classifier, batch, record_episodes.examples(spec, pairs, slots)
         )
         active = pairs.size > 0
         weights = jnp.where(active, weights, 1)

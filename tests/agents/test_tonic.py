@@ -96,4 +96,4 @@ def test_exploration_noise_is_each_learners_own_and_is_clipped():
     trained, acting = (agents.build(tiny("ddpg", exploration_noise=x), SPEC) for x in (0.25, 0.1))
     policy, obs = trained.policy(trained.init(jax.random.key(0))), np.zeros((1, 3))
     mean, noisy = (acting.act(policy, obs, np.float32([x]))[0] for x in ([0, 0], [1, -20]))
-    assert noisy.tolist() == pytest.approx([mean[0] + 0.25, -1])
+    assert noisy.tolist() == pytest.approx([float(mean[0]) + 0.25, -1])

@@ -1,7 +1,10 @@
+import json
+from pathlib import Path
+
 import jax
 import pytest
 
-from benchmarks import limit, throughput
+from benchmarks import limit, results, throughput
 from coco_jax import preset
 from coco_jax.agents.actor_critic import ActorCritic
 from coco_jax.replay import buffer
@@ -17,12 +20,43 @@ def test_an_updates_arithmetic_is_what_xla_counts_less_the_elementwise_part():
     assert lowered.cost_analysis()["flops"] == pytest.approx(581_566_464, rel=0.03)
 
 
-def test_ratios_are_of_medians_and_against_the_best_peer():
-    rates = {throughput._LIMIT: [400], "ours": [100, 300, 310], "SBX a": [50], "SBX b": [200]}
-    assert "| ours | 300 | 100 to 310 | 1.50 | 75% |" in throughput.table(rates)
+def row(library, seeds, rate, work="sac"):
+    facts = {
+        "library": library,
+        "algo": "sac",
+        "env": "A-v0",
+        "seeds": seeds,
+        "how": "",
+        "work": work,
+    }
+    return facts | {"steps_per_second": rate}
 
 
-def test_the_command(python):
-    small = ["--seeds=2", "--hidden=16", "--timed_steps=100", "--repeats=1", "--env=Hopper-v4"]
-    done = python("-m", "benchmarks.throughput", "--peers=none", "--algos=sac", *small)
-    assert done.returncode == 0 and "| coco-jax sac, 2 seeds | " in done.stdout
+def test_the_best_peer_does_the_same_work_with_no_more_seeds():
+    rows = [row("sbx", 1, 50), row("sb3", 1, 20), row("sbx", 2, 90), row("sbx", 1, 999, "td3")]
+    assert [results.best_peer(row(results.OURS, n, 1), rows) for n in (1, 10)] == [50, 90]
+
+
+def test_the_command_writes_results_that_can_be_compared(python, capsys):
+    small = ["--seeds=2", "--hidden=16", "--seconds=1", "--buffer_size=2000", "--env=Hopper-v4"]
+    done = python(
+        "-m",
+        "benchmarks.throughput",
+        "--peers=none",
+        "--nostrict",
+        "--algo=sac",
+        "--out=out",
+        *small,
+        "--trace=trace",
+    )
+    assert done.returncode == 0 and "| coco-jax sac, Hopper-v4, 2 seeds | " in done.stdout, (
+        done.stderr
+    )
+    result = json.loads(Path("out/result.json").read_text())
+    assert all(share > 0 for share in result["rows"][0]["time"].values())
+    assert Path("out/result.png").exists() and any(Path("trace").rglob("*.xplane.pb"))
+
+    result["rows"][0]["steps_per_second"] *= 2
+    Path("faster.json").write_text(json.dumps(result))
+    throughput.main(["--compare=out/result.json,faster.json"])
+    assert "| 2.000 |" in capsys.readouterr().out

@@ -6,7 +6,7 @@ import pytest
 from coco_jax import Estimator, UsageError, novelty
 from coco_jax.novelty import returns
 from coco_jax.novelty.mixture import Mixture
-from coco_jax.replay import buffer
+from coco_jax.replay import buffer, episodes
 from tests.helpers import SPEC, in_chunks, numbered, tiny
 
 KEY = jax.random.key(0)
@@ -28,7 +28,7 @@ def scoring(score):
 
 def test_discounted_sums_stop_at_each_end_and_bootstrap_an_open_episode():
     values, ended = jnp.array([1.0, 2, 4, 8, 16]), jnp.array([0, 0, 1, 0, 0], bool)
-    assert returns.discounted_sums(values, ended, 0.5, 64.0).tolist() == [3, 4, 4, 32, 48]
+    assert episodes.discounted_sums(values, ended, 0.5, 64.0).tolist() == [3, 4, 4, 32, 48]
 
 
 @pytest.mark.parametrize(

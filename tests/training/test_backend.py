@@ -41,7 +41,7 @@ def test_unless_asked_to(unusable_gpu, python, device, variables):
 def test_this_xla_knows_every_tuned_flag(monkeypatch):
     monkeypatch.delenv("XLA_FLAGS", raising=False)
     for platform, options in backend._TUNED.items():
-        assert backend.compiler_options(platform, deterministic=False) == options
+        assert backend.compiler_options(platform, deterministic=False, seeds=0) == options
     assert backend.compiler_options("gpu", deterministic=True)["xla_gpu_deterministic_ops"]
     assert backend._is_known("xla_gpu_deterministic_ops", True)
 

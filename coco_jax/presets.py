@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from coco_jax import validation
+from coco_jax import envs, validation
 from coco_jax.config import Config
 from coco_jax.errors import UsageError, unknown
 
@@ -76,6 +76,34 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+_ROLLOUTS = {
+    "update": "a2c",
+    "policy": "categorical",
+    "weighting": (),
+    "envs_per_seed": 16,
+    "chunk": 80,
+    "random_steps": 0,
+    "eval_actions": "sampled",
+    "learning_rate": 7e-4,
+    "hidden": (64, 64),
+    "activation": "tanh",
+}
+_SIL = _ROLLOUTS | {"replay_updates": 4, "batch_size": 512, "buffer_size": 100_000}
+DISCRETE_PRESETS: dict[str, dict[str, Any]] = {
+    "a2c": _ROLLOUTS,
+    "a2c_sil": _SIL,
+    "a2c_coco": _SIL | _COCO | {"priority_exponent": 0.0, "si_buffer_size": 20_000},
+}
+_ATARI = {
+    "hidden": (512,),
+    "activation": "relu",
+    "clip_rewards": True,
+    "steps": 5_000_000,
+    "eval_every": 250_000,
+    "log_every": 10_000,
+}
+ALGORITHMS = list(PRESETS | DISCRETE_PRESETS)
+
 # An estimator's scale, and so its beta, is its own. Tasks go by their id without its version.
 # On-policy advantages are standardised, so there one beta serves any estimator.
 _BY_BONUS: dict[Any, dict[str, Any]] = {
@@ -93,13 +121,22 @@ def preset(algo: str = DEFAULT_ALGO, **settings: Any) -> Config:
     """The settings of `algo` for the task, with `settings` in place of its own."""
     if len(validation.listed(algo)) > 1 or len(validation.listed(settings.get("env"))) > 1:
         raise UsageError("Several algorithms or tasks take several runs. Use coco_jax.study.")
-    if str(algo) not in PRESETS:
-        raise unknown("algorithm", str(algo), PRESETS)
+    if str(algo) not in ALGORITHMS:
+        raise unknown("algorithm", str(algo), ALGORITHMS)
     given = validation.parse(settings)
-    chosen = PRESETS[algo] | given
+    chosen = _own(algo, given) | given
     if chosen.get("update_after") and "random_steps" in given and "update_after" not in given:
         chosen["update_after"] = min(chosen["update_after"], given["random_steps"])
     return validation.checked(Config(algo=algo, **suited(chosen) | chosen))
+
+
+def _own(algo: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The algorithm's settings. Those for discrete actions depend on what the task shows."""
+    if algo in DISCRETE_PRESETS:
+        spec = envs.look_up(Config(algo=algo, **{"weighting": ()} | given)).spec  # type: ignore[arg-type]
+        if spec.discrete or algo not in PRESETS:
+            return DISCRETE_PRESETS[algo] | (_ATARI if spec.frames else {})
+    return PRESETS[algo]
 
 
 def suited(settings: dict[str, Any]) -> dict[str, Any]:

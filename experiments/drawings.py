@@ -1,0 +1,171 @@
+"""The kinds of picture that the papers' figures are made of. Stars mark the papers' values."""
+
+import importlib.util
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coco_jax import UsageError
+from coco_jax.comparison import figures, sheets
+from coco_jax.comparison.scores import Comparison
+from coco_jax.reporting import curves, exploration
+from experiments.papers import Figure, Run
+
+_MOUNTAIN_CAR_STATES = [(-1.2, 0.6), (-0.07, 0.07)]
+
+
+class Trained(NamedTuple):
+    run: Run  # With the steps and seeds that it was given.
+    label: str
+    folder: Path
+
+
+class Material(NamedTuple):
+    figure: Figure
+    comparison: Comparison
+    trained: list[Trained]
+
+    def on(self, task: str) -> Iterator[tuple[int, Trained]]:
+        """The task's runs, each with its method's index."""
+        return (
+            (self.comparison.methods.index(x.label), x) for x in self.trained if x.run.env == task
+        )
+
+
+def _star(axes: Any, x: float, y: float, index: int) -> None:
+    colour = curves.style_of(index)["color"]
+    axes.plot(
+        x, y, "*", color=colour, markersize=11, markeredgecolor="white", zorder=5, clip_on=False
+    )
+
+
+def returns(material: Material) -> Any:
+    picture = figures.learning_curves(material.comparison)
+    for axes, task in zip(picture.axes, material.comparison.tasks, strict=True):
+        for index, (run, _, _) in material.on(task):
+            _star(axes, run.steps, run.paper, index)
+    return picture
+
+
+def iqm(material: Material) -> Any:
+    comparison = material.comparison
+    picture = figures.aggregate(comparison)
+    for place, (method, *_) in enumerate(comparison.aggregate.rows):
+        value = material.figure.paper.get(comparison.algos[method], math.nan)
+        _star(picture.axes[0], value, place, comparison.methods.index(method))
+    return picture
+
+
+def games(material: Material) -> Any:
+    comparison, table = material.comparison, material.comparison.games()
+    tasks, lines = list(comparison.tasks), {}
+    picture = figures.blank(6, 1.2 + 0.3 * len(tasks))
+    axes, height = picture.subplots(), 0.8 / len(comparison.methods)
+    for row in (dict(zip(table.names, row, strict=True)) for row in table.rows):
+        index = comparison.methods.index(row["algo"])
+        place, colour = (
+            tasks.index(row["env"]) - 0.4 + (index + 0.5) * height,
+            curves.style_of(index)["color"],
+        )
+        lines[row["algo"]] = axes.barh(place, row["improvement"], height, color=colour, alpha=0.6)
+        _star(axes, row["paper_improvement"], place, index)
+    axes.set_yticks(range(len(tasks)), tasks)
+    axes.set(xlabel="improvement on A2C", ylim=(len(tasks) - 0.5, -0.5))
+    curves.tidy(axes)
+    curves.legend(picture, lines)
+    return picture
+
+
+def _panels(material: Material, panel: Callable[[Any, str], dict[str, Any]]) -> Any:
+    """A panel for each task. `panel` draws one, and gives what the legend shows of it."""
+    tasks, lines = material.comparison.tasks, dict[str, Any]()
+    picture = figures.blank(max(3.6 * len(tasks), 5), 3.2)
+    for axes, task in zip(picture.subplots(1, len(tasks), squeeze=False)[0], tasks, strict=True):
+        lines |= panel(axes, task)
+        curves.tidy(axes, task)
+    curves.legend(picture, lines)
+    return picture
+
+
+def _metric(material: Material, label: str, column: Callable[[Run], str], sign: int = 1) -> Any:
+    def panel(axes: Any, task: str) -> dict[str, Any]:
+        lines = {}
+        for index, (run, method, folder) in material.on(task):
+            table = sheets.read(folder / "metrics.csv", ["step", column(run)])
+            steps, values = (table[name].reshape(-1, run.seeds) for name in ("step", column(run)))
+            shown = steps[:, 0] <= run.steps
+            lines[method] = curves.plot(axes, steps[shown, 0], sign * values[shown], index)
+        axes.set_ylabel(label)
+        curves.count_steps(axes)
+        return lines
+
+    return _panels(material, panel)
+
+
+def bonus(material: Material) -> Any:
+    label = "β·Nov or, for PPO, |intrinsic reward|"
+    return _metric(
+        material, label, lambda run: "novelty_size" if run.algo == "ppo_gmm" else "bonus"
+    )
+
+
+def log_pi(material: Material) -> Any:
+    return _metric(material, "mean log π", lambda run: "entropy", sign=-1)
+
+
+def coverage(material: Material) -> Any:
+    """A uniform sample of the states of each method's first seed."""
+
+    def panel(axes: Any, task: str) -> dict[str, Any]:
+        seen = {(i, x.label): _views(x) for i, x in material.on(task)}
+        states = {key: views[max(views)]["inputs"] for key, views in seen.items() if views}
+        points, lines = [x[0] for x in states.values()], {}
+        if flat := points[0].shape[1] == 2:
+            axes.set(xlabel="position", ylabel="velocity")
+        for (index, method), its in zip(states, points if flat else _embedded(points), strict=True):
+            label = (
+                f"{method} ({_visited_share(states[index, method]):.0%} of cells)"
+                if flat
+                else method
+            )
+            lines[label] = axes.scatter(
+                *its.T, s=5, color=curves.style_of(index)["color"], linewidths=0
+            )
+        return lines
+
+    return _panels(material, panel)
+
+
+def _views(trained: Trained) -> exploration.Views:
+    views = exploration.load(trained.folder)
+    return {step: view for step, view in views.items() if step <= trained.run.steps}
+
+
+def _visited_share(states: np.ndarray) -> float:
+    """Of a 50 by 50 grid, as the mean over seeds."""
+    return float(np.mean([np.histogramdd(x, 50, _MOUNTAIN_CAR_STATES)[0] > 0 for x in states]))
+
+
+def _embedded(points: list[np.ndarray]) -> list[np.ndarray]:
+    """One t-SNE of all methods' states."""
+    if not importlib.util.find_spec("sklearn"):
+        raise UsageError(
+            "The runs are done. Drawing their states needs `pip install scikit-learn`."
+        )
+    from sklearn.manifold import TSNE
+    from sklearn.preprocessing import scale
+
+    union = scale(np.concatenate(points, dtype=float))
+    flat = TSNE(perplexity=30, random_state=0).fit_transform(union)
+    return np.split(flat, np.cumsum([len(x) for x in points[:-1]], dtype=int))
+
+
+def snapshots(material: Material) -> Any:
+    first = material.trained[0]
+    return exploration.figure(f"{first.label} on {first.run.env}", _views(first))
+
+
+KINDS = {kind.__name__: kind for kind in (returns, iqm, games, bonus, log_pi, coverage, snapshots)}
