@@ -1,5 +1,6 @@
 """A2C for discrete actions and, after each of its updates, any self-imitation from a replay."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,6 +26,14 @@ class State(NamedTuple):
     network: Trainable
     memory: imitation.Memory | None
     weighting: Tree
+
+
+def _summed(function: Callable[..., Tree], *arrays: Array) -> Tree:
+    """The sum of `function` over the leading axis of `arrays`."""
+    zeros = optax.tree.zeros_like(jax.eval_shape(function, *(x[0] for x in arrays)))
+    return jax.lax.scan(
+        lambda total, x: (optax.tree.add(total, function(*x)), None), zeros, arrays
+    )[0]
 
 
 class DiscreteAgent:
@@ -85,40 +94,45 @@ class DiscreteAgent:
     def _rewards(self, steps: Transition) -> Array:
         return jnp.sign(steps.reward) if self._config.clip_rewards else steps.reward
 
-    def _step(
-        self, network: Trainable, loss: Callable[[Tree], Any]
-    ) -> tuple[Trainable, Array, Any]:
-        return network.step(loss, self._config.learning_rate, self._rmsprop)
-
     def _step_on_policy(self, network: Trainable, chunk: Transition) -> tuple[Trainable, Metrics]:
         config = self._config
 
         def values(obs: Array) -> Array:
-            return jnp.broadcast_to(
-                self._network.apply(network.params, obs).value, chunk.reward.shape
-            )
+            return self._network.apply(network.params, obs).value
 
         # Returns need the value after the last tick alone, unless a time limit has come before.
-        limited = lockstep.largest(jnp.any(chunk.ended & ~chunk.terminated))
         next_value = jax.lax.cond(
-            limited, lambda: values(chunk.next_obs), lambda: values(chunk.next_obs[-1])
+            lockstep.largest(jnp.any(chunk.ended & ~chunk.terminated)),
+            lambda: jax.lax.map(values, chunk.next_obs),
+            lambda: jnp.broadcast_to(values(chunk.next_obs[-1]), chunk.reward.shape),
         )
         learned_from = chunk._replace(reward=self._rewards(chunk))
         returns = losses.lambda_returns(learned_from, next_value, config.gamma, weight=1)
 
-        def loss(params: Tree) -> tuple[Array, Metrics]:
-            policy, value, _ = self._network.apply(params, chunk.obs)
-            costs = config.entropy_cost, config.value_cost
+        @functools.partial(jax.grad, has_aux=True)
+        def gradient(
+            params: Tree, obs: Array, action: Array, returns: Array
+        ) -> tuple[Array, Metrics]:
+            """Some of the chunk's share of the mean loss, and of the metrics."""
+            policy, value, _ = self._network.apply(params, obs)
+            each = losses.a2c_loss(
+                policy, value, action, returns, (config.entropy_cost, config.value_cost)
+            )
             metrics = {
                 "entropy": policy.uncertainty(),
                 "value": value,
                 "critic_loss": (value - returns) ** 2,
             }
-            each = losses.a2c_loss(policy, value, chunk.action, returns, costs)
-            return each.mean(), jax.tree.map(jnp.mean, metrics)
+            return jax.tree.map(lambda x: x.sum() / chunk.reward.size, (each, metrics))
 
-        network, _, metrics = self._step(network, loss)
-        return network, metrics
+        data, whole = (
+            (chunk.obs, chunk.action, returns),
+            functools.partial(gradient, network.params),
+        )
+        # Frames' activations fit a CPU's cache only one tick at a time.
+        on_cpu = functools.partial(_summed, whole) if self._spec.frames else whole
+        total, metrics = jax.lax.platform_dependent(*data, cpu=on_cpu, default=whole)
+        return network.descend(total, config.learning_rate, self._rmsprop), metrics
 
     def _store(self, state: State, chunk: Transition) -> State:
         assert state.memory
@@ -216,7 +230,9 @@ class DiscreteAgent:
                 each, divisor = config.value_cost * (value - target) ** 2, used.sum()
             return jnp.sum(used * importance * omega * each) / divisor, (gain, state, metrics)
 
-        network, value, (gain, weights, metrics) = self._step(network, loss)
+        network, value, (gain, weights, metrics) = network.step(
+            loss, config.learning_rate, self._rmsprop
+        )
         if imitates:
             renewed = jnp.clip(gain, imitation.LEAST_PRIORITY, 1)
             priorities = priorities.at[jnp.where(used, slots, len(priorities))].set(

@@ -24,40 +24,54 @@ class Outputs(NamedTuple):
 
 def _convolve(x: Array, kernel: Array, stride: int) -> Array:
     layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID", dimension_numbers=layout)
+    return jax.lax.conv_general_dilated(
+        x.astype(kernel.dtype), kernel, (stride,) * 2, "VALID", dimension_numbers=layout
+    )
 
 
 def _multiply_patches(x: Array, kernel: Array, stride: int) -> Array:
-    """The same convolution, as one matrix product. The kernel's side is a multiple of `stride`."""
+    """The same convolution as one matrix product, which is faster on a CPU.
+
+    The kernel's side is a multiple of `stride`. The barriers keep XLA from fusing the copies, which
+    it would then make one element at a time.
+    """
 
     def blocks(y: Array) -> Array:
-        """Folds each `stride` by `stride` square of [..., row, column, channel] into channels."""
-        *rest, rows, columns, channels = y.shape
-        y = y[..., : rows - rows % stride, : columns - columns % stride, :]
-        y = y.reshape(*rest, rows // stride, stride, columns // stride, stride * channels)
-        return y.swapaxes(-3, -2).reshape(*rest, rows // stride, columns // stride, -1)
+        """Folds each `stride` by `stride` square of [count, row, column, channel] into channels."""
+        count, rows, columns, channels = y.shape
+        rows, columns = rows // stride, columns // stride
+        y = y[:, : rows * stride, : columns * stride].reshape(
+            count, rows, stride, columns, stride, channels
+        )
+        order = (
+            (0, 1, 3, 5, 2, 4) if channels < 16 else (0, 1, 3, 2, 4, 5)
+        )  # Frames came channels first.
+        y = jax.lax.optimization_barrier(y.transpose(order))
+        return y.reshape(count, rows, columns, stride**2 * channels)
 
-    x, kernel = blocks(x), blocks(jnp.moveaxis(kernel, -1, 0))
+    x, kernel = blocks(jax.lax.optimization_barrier(x)), blocks(jnp.moveaxis(kernel, -1, 0))
     side = kernel.shape[1]
     rows, columns = x.shape[1] - side + 1, x.shape[2] - side + 1
     shifted = [x[:, i : i + rows, j : j + columns] for i in range(side) for j in range(side)]
-    return jnp.concatenate(shifted, axis=-1) @ kernel.reshape(len(kernel), -1).T
+    patches = jax.lax.optimization_barrier(jnp.concatenate(shifted, axis=-1))
+    return patches.astype(kernel.dtype) @ kernel.reshape(len(kernel), -1).T
 
 
 class Convolution(nn.Module):
     channels: int
     side: int
     stride: int
+    precision: str
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        kernel = self.param(
-            "kernel", _HIDDEN_START, (self.side, self.side, x.shape[-1], self.channels)
-        )
+        """Takes floats, or pixels of 0 to 255, which it scales to 1."""
+        shape = (self.side, self.side, x.shape[-1], self.channels)
+        kernel = self.param("kernel", _HIDDEN_START, shape) / (255 if x.dtype == jnp.uint8 else 1)
         bias = self.param("bias", nn.initializers.zeros, self.channels)
-        return bias.astype(x.dtype) + jax.lax.platform_dependent(
+        return bias.astype(self.precision) + jax.lax.platform_dependent(
             x,
-            kernel.astype(x.dtype),
+            kernel.astype(self.precision),
             cpu=functools.partial(_multiply_patches, stride=self.stride),
             default=functools.partial(_convolve, stride=self.stride),
         )
@@ -75,9 +89,9 @@ class Shared(nn.Module):
     def __call__(self, obs: Array) -> Outputs:
         x = obs
         if self.spec.frames:
-            x = jnp.moveaxis(obs.reshape(-1, *self.spec.frames), 1, -1).astype(self.precision) / 255
+            x = jnp.moveaxis(obs.reshape(-1, *self.spec.frames), 1, -1).astype(jnp.uint8)
             for index, sizes in enumerate(CONVOLUTIONS):
-                x = nn.relu(Convolution(*sizes, name=f"convolution{index}")(x))
+                x = nn.relu(Convolution(*sizes, self.precision, name=f"convolution{index}")(x))
             x = x.reshape(*obs.shape[:-1], math.prod(x.shape[1:]))
         for index, width in enumerate(self.hidden):
             layer = nn.Dense(

@@ -27,9 +27,13 @@ class Trainable(NamedTuple):
     ) -> tuple["Trainable", Array, Any]:
         """One step on `loss(params) -> (value, aux)`. Also returns that value and aux."""
         (value, aux), gradient = jax.value_and_grad(loss, has_aux=True)(self.params)
+        return self.descend(gradient, learning_rate, scaling), value, aux
+
+    def descend(
+        self, gradient: Tree, learning_rate: float, scaling: optax.GradientTransformation
+    ) -> "Trainable":
         direction, moments = scaling.update(gradient, self.moments)
-        params = optax.tree.add_scale(self.params, -learning_rate, direction)
-        return Trainable(params, moments), value, aux
+        return Trainable(optax.tree.add_scale(self.params, -learning_rate, direction), moments)
 
     def fit(
         self, loss: Callable[[Tree], Array], learning_rate: float, steps: int

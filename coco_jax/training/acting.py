@@ -21,10 +21,19 @@ def compile_act(config: Config, spec: Spec, policy: Tree, envs_per_seed: int) ->
 
     def act(policy: Tree, obs: Array, noise: Array) -> Array:
         obs, noise = (x.reshape(seeds, envs_per_seed, -1) for x in (obs, noise))
-        actions = jax.vmap(agent.act)(policy, obs, noise).reshape(count, -1)
-        return jnp.nan_to_num(actions)  # A diverged seed must not break the simulator.
+        if spec.frames:  # Large products are faster one seed at a time.
+            actions = jax.lax.map(lambda x: agent.act(*x), (policy, obs, noise))
+        else:
+            actions = jax.vmap(agent.act)(policy, obs, noise)
+        return jnp.nan_to_num(
+            actions.reshape(count, -1)
+        )  # A diverged seed must not break the simulator.
 
     blank = spec.zeros(count)
     on_host = jax.sharding.SingleDeviceSharding(backend.host())
-    compiled = jax.jit(act, in_shardings=on_host).lower(policy, blank.obs, blank.action).compile()
+    compiled = (
+        jax.jit(act, in_shardings=on_host)
+        .lower(policy, blank.obs, blank.action)
+        .compile(backend.compiler_options("cpu", True))
+    )
     return lambda policy, obs, noise: np.asarray(compiled(policy, obs, noise))

@@ -1,5 +1,6 @@
 """The machine: which device learns, how programs are compiled for it, and where they are kept."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ _TUNED: dict[str, dict[str, Any]] = {
         "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
     },
 }
+_ALIGNMENT = 64
 _INSTALL = {"gpu": 'pip install "jax[cuda12]"', "tpu": 'pip install "jax[tpu]"'}
 
 
@@ -40,6 +42,14 @@ def host() -> Any:
 
 def on_host(tree: Any) -> Any:
     return jax.device_put(tree, host())
+
+
+def stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """`np.stack`, at an address from which `on_host` takes it without another copy."""
+    first, size = arrays[0], len(arrays) * arrays[0].nbytes
+    room = np.empty(size + _ALIGNMENT, np.uint8)
+    aligned = room[-room.ctypes.data % _ALIGNMENT :][:size].view(first.dtype)
+    return np.stack(arrays, out=aligned.reshape(len(arrays), *first.shape))
 
 
 def find_devices(wanted: str) -> Sequence[Any]:
@@ -97,6 +107,7 @@ def keep_compiled_programs() -> None:
         compilation_cache.reset_cache()  # JAX looks for a cache once, at its first compilation.
 
 
+@functools.cache
 def _is_known(option: str, value: Any) -> bool:
     try:
         jax.jit(lambda x: x).lower(np.float32(0)).compile({option: value})

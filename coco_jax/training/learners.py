@@ -165,4 +165,4 @@ class Learners:
         parts = jax.device_get(by_group)
         if self._vmapped:
             return jax.tree.map(lambda x: x[: self._config.size], parts[0])
-        return jax.tree.map(lambda *x: np.stack(x), *parts)
+        return jax.tree.map(lambda *x: backend.stacked(x), *parts)
