@@ -13,7 +13,7 @@ from benchmarks import measure
 from coco_jax import Config, cli, preset
 from coco_jax.training.checkpoints import Checkpoints
 
-_TIMED_SECONDS = 150  # Long enough for a checkpoint by the clock, and the last one.
+_TIMED_SECONDS = 135  # Long enough for a checkpoint by the clock, and the last one.
 
 
 class Save(NamedTuple):

@@ -15,6 +15,7 @@ from coco_jax.training import backend
 
 MODULES = {"sbx": "sbx", "sb3": "stable_baselines3"}
 _WARM_UP = 200  # Steps with updates that go untimed, so that compilation is excluded.
+_MOST_SECONDS = 15  # Their rate is steady: they neither evaluate nor save.
 
 
 def counterpart(peer: str, config: Config) -> str | None:
@@ -74,7 +75,7 @@ def _train(
     model.learn(config.random_steps + max(_WARM_UP, config.chunk))
     together.wait()
     step, began = model.num_timesteps, time.perf_counter()
-    while time.perf_counter() - began < seconds:
+    while time.perf_counter() - began < min(seconds, _MOST_SECONDS):
         model.learn(max(_WARM_UP // config.chunk, 1) * config.chunk, reset_num_timesteps=False)
     model.predict(model.observation_space.sample())  # Waits for the last update.
     return (model.num_timesteps - step) / (time.perf_counter() - began)

@@ -134,6 +134,6 @@ FIGURES = {
     "mountain-car": Figure(
         "Figs. 2 to 5 of ACRE on one task, with SAC",
         ("returns", "coverage"),
-        _runs("acre sac acre_rnd ppo_gmm", {_CAR: _M // 2}, _ABLATED),
+        _runs("acre sac_tonic acre_rnd ppo_gmm", {_CAR: _M // 2}, _ABLATED),
     ),
 }
