@@ -84,24 +84,19 @@ def main(arguments: Sequence[str]) -> None:
 
 def _configs(options: dict[str, Any], work: dict[str, Any]) -> Iterator[Config]:
     algos = list(presets.PRESETS) if options["algo"] == "all" else listed(options["algo"])
-    for env, algo, seeds in itertools.product(
-        listed(options["env"]), algos, listed(options["seeds"])
-    ):
+    counts = listed(options["seeds"])
+    for env, algo, seeds in itertools.product(listed(options["env"]), algos, counts):
         config = coco_jax.preset(algo, env=env, seeds=seeds, **work)
         envs.find(config)
-        # PPO takes all of its steps, as the peers' does.
         short: Any = {
             "random_steps": min(config.random_steps, measure.RANDOM_STEPS),
             "steps": 10**9,
         }
-        short |= {"kl_limit": 1e9} if config.update == "ppo" else {}
+        if config.update == "ppo":  # It takes all of its steps, as the peers' does.
+            short["kl_limit"] = 1e9
         config = coco_jax.preset(algo, env=env, seeds=seeds, **short | work)
         yield config
-        if (
-            options["strict"]
-            and (algo, seeds) == (algos[0], listed(options["seeds"])[-1])
-            and not config.on_policy
-        ):
+        if options["strict"] and not config.on_policy and (algo, seeds) == (algos[0], counts[-1]):
             yield dataclasses.replace(config, chunk=1)
 
 

@@ -54,6 +54,8 @@ def parse_settings(
 ) -> dict[str, Any]:
     """The flags of `Config`, and some more."""
     truths = [name for name, kind in _TYPES.items() if kind in (bool, bool | None)]
+    unset = {f"--{name}=None" for name in truths if _TYPES[name] is not bool}  # absl refuses it.
+    arguments = [argument for argument in arguments if argument not in unset]
     return parse(arguments, [*(ABOUT.keys() - truths), *values], [*truths, *switches])
 
 

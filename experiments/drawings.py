@@ -169,3 +169,4 @@ def snapshots(material: Material) -> Any:
 
 
 KINDS = {kind.__name__: kind for kind in (returns, iqm, games, bonus, log_pi, coverage, snapshots)}
+MARKED = ("returns", "iqm", "games")

@@ -12,6 +12,7 @@ import contextlib
 import dataclasses
 import functools
 import json
+import math
 import shutil
 import zlib
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from typing import Any
 import coco_jax
 from benchmarks import measure
 from coco_jax import Config, UsageError, cli, flags, validation
-from coco_jax.comparison import report, runs
+from coco_jax.comparison import report, runs, sheets
 from coco_jax.comparison.formats import Table
 from coco_jax.comparison.scores import Comparison
 from coco_jax.config import About, spelled
@@ -138,7 +139,11 @@ def _train_and_draw(figure: Figure, choice: Choice, home: Path, out: Path, note:
     material = drawings.Material(figure, Comparison(found, baseline), trained)
     with matplotlib.rc_context(figures.STYLE):
         for kind in figure.kinds:
-            curves.save(drawings.KINDS[kind](material), out / kind, note)
+            marked = kind in drawings.MARKED and (
+                figure.paper or any(math.isfinite(x.paper) for x in chosen)
+            )
+            heading = note + "\nStars: the paper's values, at its own budget" * bool(marked)
+            curves.save(drawings.KINDS[kind](material), out / kind, heading.strip())
     return summary
 
 
@@ -153,12 +158,11 @@ def _keep_scores(folder: Path, copy: Path, last_step: int) -> None:
     copy.mkdir(parents=True, exist_ok=True)
     for name in ("config.json", "summary.json", "timing.csv"):
         shutil.copyfile(folder / name, copy / name)
-    head, *rows = (folder / "eval.csv").read_text().splitlines(keepends=True)
-    steps = [int(row.split(",")[1]) for row in rows]
-    end = min((step for step in steps if step >= last_step), default=last_step)
-    (copy / "eval.csv").write_text(
-        head + "".join(x for x, step in zip(rows, steps, strict=True) if step <= end)
-    )
+    table = sheets.read(folder / "eval.csv", ["seed", "step", "return"])
+    end = min(table["step"][table["step"] >= last_step], default=last_step)
+    rows = zip(table["seed"], table["step"], table["return"], strict=True)
+    lines = (f"{seed:.0f},{step:.0f},{value}\n" for seed, step, value in rows if step <= end)
+    (copy / "eval.csv").write_text("".join(["seed,step,return\n", *lines]))
 
 
 def _listing(names: list[str], choice: Choice) -> str:

@@ -29,6 +29,7 @@ def from_flags(*arguments):
         (["--deterministic"], "deterministic", True),
         (["--deterministic=False"], "deterministic", False),
         (["--algo=acre", "--novelty=None"], "novelty", None),
+        (["--subprocesses=None"], "subprocesses", None),
         (["--nosubprocesses"], "subprocesses", False),
         (['--env_kwargs={"a": true, "b": [1]}'], "env_kwargs", {"a": True, "b": [1]}),
         (["--env_kwargs={'a': True}"], "env_kwargs", {"a": True}),

@@ -98,6 +98,8 @@ def pdf(figure: Any) -> bytes:
 def save(figure: Any, stem: Path, note: str = "") -> None:
     """Writes `figure` as PNG and PDF, under the heading `note`."""
     if note:
+        lines = sum(len(x) // int(12 * figure.get_figwidth()) + 1 for x in note.splitlines())
+        figure.set_figheight(figure.get_figheight() + 0.17 * lines)
         figure.suptitle(
             f"{figure.get_suptitle()}\n{note}".strip(),
             fontsize=9,

@@ -18,7 +18,7 @@ import numpy as np
 from coco_jax.comparison.statistics import iqm
 from coco_jax.config import ABOUT, points, spelled
 from coco_jax.reporting import curves, files, identity
-from coco_jax.reporting.tracking import in_sweep
+from coco_jax.reporting.tracking import SECONDS_TO_FINISH, in_sweep
 
 _MOST_RUNS = 32  # Of single seeds. Past this, the aggregates' runs alone hold the seeds' curves.
 _SECONDS_BETWEEN_READS = 5
@@ -146,6 +146,7 @@ def follow(folder: Path) -> None:
     def wait_for_the_end() -> None:
         os.read(sys.stdin.fileno(), 1)
         ended.set()
+        signal.alarm(max(SECONDS_TO_FINISH.values()))  # A killed run cannot end this process.
 
     threading.Thread(target=wait_for_the_end, daemon=True).start()
     mirror, patience = Mirror(folder), _FIRST_PATIENCE

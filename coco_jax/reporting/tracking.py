@@ -13,7 +13,7 @@ from pathlib import Path
 from coco_jax.config import Config
 from coco_jax.reporting import progress
 
-_SECONDS_TO_FINISH = {"online": 60, "offline": 600}
+SECONDS_TO_FINISH = {"online": 60, "offline": 600}
 _SECONDS_IF_STOPPED = 15
 
 
@@ -44,7 +44,7 @@ class Tracker:
         if not self._mirror:
             return
         stopped = isinstance(sys.exception(), KeyboardInterrupt | SystemExit)
-        patience = _SECONDS_IF_STOPPED if stopped else _SECONDS_TO_FINISH[self._mode]
+        patience = _SECONDS_IF_STOPPED if stopped else SECONDS_TO_FINISH[self._mode]
         try:
             self._mirror.communicate(timeout=patience)
         except subprocess.TimeoutExpired:

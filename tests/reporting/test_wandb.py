@@ -79,7 +79,7 @@ def test_a_wandb_that_fails_harms_nothing(server, train, finished, monkeypatch, 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         if fault == "silence":
             monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
-            monkeypatch.setitem(tracking._SECONDS_TO_FINISH, "online", 3)
+            monkeypatch.setitem(tracking.SECONDS_TO_FINISH, "online", 3)
         else:
             monkeypatch.delenv("WANDB_API_KEY")
         result = train("sac", wandb="online")

@@ -3,6 +3,7 @@ import contextlib
 import jax
 import pytest
 
+from coco_jax import envs, preset
 from coco_jax.training import backend, learners
 from coco_jax.training.programs import Programs
 from tests.helpers import SPEC, tiny
@@ -28,6 +29,18 @@ def test_buffers_are_updated_in_place(monkeypatch, vmapped, name):
     assert growth > 50_000_000
     assert large.alias_size_in_bytes - small.alias_size_in_bytes == growth
     assert large.temp_size_in_bytes <= small.temp_size_in_bytes + 10_000
+
+
+@pytest.mark.parametrize("vmapped", [False, True])
+def test_frames_are_stored_in_place_and_lower_for_a_gpu(monkeypatch, vmapped):
+    monkeypatch.setattr(learners, "is_vmapped", lambda devices: vmapped)
+    config = preset("a2c_coco", env="Pong-v5", seeds=2, batch_size=4, hidden=8)
+    programs = Programs(config, envs.find(config).spec)
+    with contextlib.closing(learners.Learners(programs, [backend.host()])) as built:
+        traced = built._traced[80, 1]
+    smaller_ring = 20_000 * 84 * 84 * (1 + vmapped)
+    assert traced.lower().compile().memory_analysis().temp_size_in_bytes < 0.7 * smaller_ring
+    assert "stablehlo.convolution" in traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
 def test_numeric_settings_share_one_program():
