@@ -1,4 +1,4 @@
-"""Times training with and without its default checkpoints, and looks for creep over a long run."""
+"""Times a run's default checkpoints, and looks for creep over a long run."""
 
 import dataclasses
 import statistics
@@ -33,12 +33,12 @@ def _cost() -> None:
     trial = preset("coco", seeds=10, random_steps=1_000, steps=1_500, eval_episodes=1)
     steps = round(measure.in_own_process(_watched, trial)[0] / trial.seeds * _TIMED_SECONDS)
     config = dataclasses.replace(trial, steps=trial.random_steps + steps)
-    print("| Checkpoints | Steps/s | Saves | Share of the time with a save under way |")
-    print("|---|---|---|---|")
-    for name, on in (("off", False), ("default", True)):
-        rate, saves = measure.in_own_process(_watched, dataclasses.replace(config, checkpoints=on))
-        share = sum(save.seconds for save in saves) / (steps * config.seeds / rate)
-        print(f"| {name} | {rate:,.0f} | {len(saves)} | {share:.1%} |")
+    rate, saves = measure.in_own_process(_watched, config)
+    seconds, saving = steps * config.seeds / rate, sum(save.seconds for save in saves)
+    print(
+        f"In {seconds:.0f} s of training, {len(saves)} saves were under way for {saving:.1f} s. "
+        f"That bounds their cost at {saving / seconds:.1%}."
+    )
 
 
 def _creep() -> None:

@@ -17,6 +17,15 @@ def _name(row: dict[str, Any]) -> str:
     )
 
 
+def medians(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of each row's repeats, the one with the median rate, with the `rates` of all."""
+    kept = []
+    for name in dict.fromkeys(map(_name, rows)):
+        its = sorted((x for x in rows if _name(x) == name), key=lambda x: x["steps_per_second"])
+        kept.append(its[(len(its) - 1) // 2] | {"rates": [x["steps_per_second"] for x in its]})
+    return kept
+
+
 def best_peer(row: dict[str, Any], rows: list[dict[str, Any]]) -> float:
     """The fastest peer on the same work that trains no more seeds at once."""
     rivals = (x for x in rows if x["library"] != OURS and x["work"] == row["work"])
@@ -55,7 +64,7 @@ def markdown(result: dict[str, Any]) -> str:
         Table("", ["% of the time", *_PARTS, *costs], parts),
     ]
     machine = ", ".join(f"{name} {version}" for name, version in result["versions"].items())
-    skipped = (f"Skipped {x}\n" for x in result["skipped"])
+    skipped = (f"Skipped {x}\n" for x in dict.fromkeys(result["skipped"]))
     head = f"{result['device']}; {result['processor']}; {machine}\n"
     return "\n".join([head, *(table.markdown() for table in tables), *skipped])
 

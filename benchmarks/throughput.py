@@ -8,6 +8,7 @@
   --schedules=50        each n has off-policy peers make n updates every n steps
   --nostrict            leaves out our own --chunk=1
   --seconds=10          about how long each measurement trains
+  --repeats=1           rounds over all of them; each row is then its median one
   --out=runs/benchmark  for result.json, result.md and result.png
   --trace=FOLDER        writes a profiler trace of each of our runs, which slows them
   --compare=A.json,B.json  compares two results, and times nothing
@@ -40,6 +41,7 @@ _DEFAULTS = {
     "peers": "sbx,sb3",
     "schedules": "50",
     "seconds": "10",
+    "repeats": "1",
     "out": "runs/benchmark",
     "trace": None,
     "compare": None,
@@ -53,7 +55,7 @@ def main(arguments: Sequence[str]) -> None:
     if cli.wants_help(arguments):
         print(__doc__)
         return
-    own = ("peers", "schedules", "seconds", "trace", "compare")
+    own = ("peers", "schedules", "seconds", "repeats", "trace", "compare")
     work = flags.parse_settings(arguments, own, switches=["full", "strict"])
     defaults = _DEFAULTS | (_FULL if work.pop("full", False) else {})
     options = {name: work.pop(name, default) for name, default in defaults.items()}
@@ -61,17 +63,18 @@ def main(arguments: Sequence[str]) -> None:
         print(results.compare(*_read_two(options["compare"])))
         return
     configs, out = list(_configs(options, work)), Path(options["out"]).expanduser()
-    options["seconds"], options["peers"] = (
-        flags.count("seconds", options["seconds"]),
-        _installed(options["peers"]),
-    )
+    options |= {name: flags.count(name, options[name]) for name in ("seconds", "repeats")}
+    options["peers"] = _installed(options["peers"])
     options["schedules"] = [flags.count("schedules", x) for x in listed(options["schedules"])]
     out.mkdir(parents=True, exist_ok=True)
 
     result = measure.in_own_process(_machine, configs[0].device) | {"settings": work}
     result |= {"rows": [], "skipped": []}
-    for row in _rows(configs, options, result["device"].startswith("CPU"), result["skipped"]):
-        result["rows"].append(row)
+    rows, on_cpu = [], result["device"].startswith("CPU")
+    rounds = (_rows(configs, options, on_cpu, result["skipped"]) for _ in range(options["repeats"]))
+    for row in itertools.chain(*rounds):
+        rows.append(row)
+        result["rows"] = results.medians(rows)
         progress.say(f"{row['library']} {row['algo']}: {row['steps_per_second']:,.0f} steps/s")
         files.replace_json(out / "result.json", result)
     if not result["rows"]:

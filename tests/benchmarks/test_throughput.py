@@ -37,6 +37,13 @@ def test_the_best_peer_does_the_same_work_with_no_more_seeds():
     assert [results.best_peer(row(results.OURS, n, 1), rows) for n in (1, 10)] == [50, 90]
 
 
+def test_repeats_give_their_median():
+    first, second = results.medians(
+        [row("sbx", 1, 9), row("sb3", 1, 4), row("sbx", 1, 1), row("sbx", 1, 3)]
+    )
+    assert (first["steps_per_second"], first["rates"], second["rates"]) == (3, [1, 3, 9], [4])
+
+
 def test_the_command_writes_results_that_can_be_compared(python, capsys):
     small = ["--seeds=2", "--hidden=16", "--seconds=1", "--buffer_size=2000", "--env=Hopper-v4"]
     done = python(
