@@ -5,18 +5,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CUDA := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,cuda)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 READY := $(VENV)/.ready$(CUDA)
 
 # A small run that learns in minutes on two cores. Flags in ARGS come later, and so win.
 DEMO := --algo=coco --env=InvertedPendulum-v4 --seeds=2 --steps=25000 --eval_every=2500
 
-.PHONY: run test lint benchmark setup
+.PHONY: run test test-all lint benchmark setup
 
 run: $(READY)
 	$(BIN)/python -m experiments.mujoco $(DEMO) $(ARGS)
 
 test: $(READY)
-	$(BIN)/python -m pytest --numprocesses=2 $(ARGS)
+	$(PYTEST) -m 'not more' $(ARGS)
+
+test-all: $(READY)
+	$(PYTEST) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -70,7 +70,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
 def run(command: Callable[[Sequence[str]], None]) -> None:
     """Runs `command` on the process's arguments. Foreseen errors end it without a traceback."""
     sys.path.append(str(Path.cwd()))  # For the user's own modules, as under `python -m`.
-    sys.excepthook = _unless_late_write
+    sys.unraisablehook = _unless_late_write
     try:
         command(sys.argv[1:])
     except (UsageError, RunError) as error:
@@ -81,10 +81,10 @@ def run(command: Callable[[Sequence[str]], None]) -> None:
         sys.exit(130)
 
 
-def _unless_late_write(kind: Any, error: BaseException, trace: Any) -> None:
+def _unless_late_write(problem: Any) -> None:
     """When a save fails, orbax leaves its other writes to complain, one by one, that it is gone."""
-    if str(error) != "Event loop is closed":
-        sys.__excepthook__(kind, error, trace)
+    if str(problem.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(problem)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

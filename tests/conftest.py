@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("quick")
+gc.set_threshold(50_000)  # Tracing makes millions of objects, and little garbage.
 
 # Tiny runs spend their time compiling, which these cut to a third. One test does without them.
 os.environ["XLA_FLAGS"] = " ".join(
@@ -39,6 +41,7 @@ def _own_compilation_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
 
 

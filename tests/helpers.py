@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import pytest
 
 import coco_jax
 from coco_jax.networks import TanhGaussian
@@ -33,6 +34,11 @@ TINY = {
     "critic_steps": 5,
 }
 TABLES = ("eval", "episodes", "metrics")
+
+
+def some(cases, always):
+    """Parameters, of which those that are not in `always` are left to `make test-all`."""
+    return [pytest.param(x, marks=() if x in always else pytest.mark.more) for x in cases]
 
 
 def tiny(algo="coco", **settings):

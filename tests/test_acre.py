@@ -9,7 +9,7 @@ import coco_jax
 from coco_jax import envs
 from coco_jax.reporting import exploration
 from examples.own_novelty import nearest
-from tests.helpers import as_flags, table
+from tests.helpers import as_flags, some, table
 
 PAPERS_TASKS = {  # With the sizes of their observations.
     "BipedalWalker-v3": 24,
@@ -27,11 +27,11 @@ PAPERS_TASKS = {  # With the sizes of their observations.
 }
 
 
-@pytest.mark.parametrize(("env", "size"), PAPERS_TASKS.items())
-def test_each_of_the_papers_tasks_trains(train, env, size):
+@pytest.mark.parametrize("env", some(PAPERS_TASKS, ["BipedalWalker-v3", "QuadrupedWalk-v1"]))
+def test_each_of_the_papers_tasks_trains(train, env):
     config = coco_jax.preset("acre", env=env)
     assert config.beta == (0.01 if "MountainCar" in env else 0.0007)
-    assert envs.find(config).spec.obs_size == size
+    assert envs.find(config).spec.obs_size == PAPERS_TASKS[env]
     result = train("acre", env=env, seeds=1, steps=200, eval_every=200, eval_episodes=1)
     assert np.isfinite(result.final_returns[0])
     assert np.isfinite(table(result.folder, "metrics")[["log_density", "bonus"]]).all(axis=None)
@@ -52,7 +52,7 @@ def test_beta_follows_the_estimator_and_the_task(algo, settings, beta, outputs):
     assert (config.beta, config.rnd_outputs) == (beta, outputs)
 
 
-@pytest.mark.parametrize("algo", ["acre_rnd", "coco_acre"])
+@pytest.mark.parametrize("algo", some(["acre_rnd", "coco_acre"], ["coco_acre"]))
 def test_with_beta_zero_the_bonus_changes_nothing(train, algo):
     without, zero, some = train(algo, novelty=None), train(algo, beta=0), train(algo, beta=1)
     for name in ("eval", "episodes", "metrics"):

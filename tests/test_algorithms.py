@@ -1,6 +1,7 @@
 """Every algorithm runs in the one loop, and so has all that the loop gives."""
 
 import json
+import shutil
 
 import numpy as np
 import onnxruntime
@@ -12,7 +13,7 @@ from coco_jax.comparison import runs
 from coco_jax.policies import commands
 from coco_jax.presets import DISCRETE_PRESETS, PRESETS
 from coco_jax.reporting import mirror
-from tests.helpers import TABLES, table, table_bytes
+from tests.helpers import TABLES, some, table, table_bytes
 from tests.probes import Probe
 
 
@@ -28,10 +29,13 @@ def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, algo, env):
         "env_kwargs": {"max_episode_steps": 40},
         "buffer_size": 128,
     }
-    settings |= {"grid": "gamma=0.5,0.99", "si_buffer_size": 128}
+    settings |= {"grid": "gamma=0.5,0.99", "si_buffer_size": 128, "checkpoint_every": 200}
     whole = train(algo, out="whole", **settings).folder
-    train(algo, out="run", steps=200, **settings)
+    shutil.copytree(whole, "run", ignore=shutil.ignore_patterns("300", "summary.json"))
     assert table_bytes(train(algo, out="run", **settings).folder) == table_bytes(whole)
+    assert (
+        json.loads((whole.parent / "run/config.json").read_text())["resumptions"][0]["step"] == 200
+    )
     assert all(np.isfinite(table("run", name)).all(axis=None) for name in TABLES)
     assert table("run", "metrics").query("step == 300").critic_loss.nunique() == 4
 
@@ -49,7 +53,9 @@ def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, algo, env):
     np.testing.assert_allclose(exported, policy(obs), atol=1e-4)
 
 
-@pytest.mark.parametrize("algo", PRESETS)
+@pytest.mark.parametrize(
+    "algo", some(PRESETS, ["remern", "acre", "td3", "sac_tonic", "a2c", "trpo", "ppo_gmm"])
+)
 def test_it_finds_each_states_best_action(train, monkeypatch, algo):
     probe = Probe(lambda t, action, _: (-abs(action - (t - 0.5)), t == 1), 10)
     monkeypatch.setattr(envs, "find", lambda config: probe)
@@ -63,7 +69,7 @@ def test_it_finds_each_states_best_action(train, monkeypatch, algo):
     assert train(algo, **settings | beta).final_returns[0] > -0.25  # Ignoring the state gives -1.
 
 
-@pytest.mark.parametrize("algo", ["ddpg", "td3", "sac_tonic"])
+@pytest.mark.parametrize("algo", some(["ddpg", "td3", "sac_tonic"], ["td3"]))
 def test_weightings_and_bonuses_compose_with_tonics_agents(train, algo):
     factors = "self_imitation,entropy,confidence,on_policiness,accumulated_error,nearness"
     result = train(

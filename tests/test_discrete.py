@@ -11,7 +11,7 @@ from coco_jax import UsageError
 from coco_jax.comparison import atari
 from coco_jax.policies import commands
 from tests.comparison.test_report import write_run
-from tests.helpers import table, table_bytes
+from tests.helpers import some, table, table_bytes
 
 BRIEF = {
     "envs_per_seed": 2,
@@ -65,7 +65,7 @@ def test_self_imitation_beats_a2c_where_rewards_are_rare():
     assert max(plain) < 0.3 and min(imitating) > 0.7
 
 
-@pytest.mark.parametrize("game", atari.GAMES)
+@pytest.mark.parametrize("game", some(atari.GAMES, ["Freeway-v5", "Alien-v5"]))
 def test_each_game_trains(game):
     metrics = table(run("a2c", env=game, **BRIEF).folder, "metrics")
     assert metrics.step.tolist() == [30] and 1 < metrics.entropy.item() < np.log(18) + 1e-3

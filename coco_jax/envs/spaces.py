@@ -35,7 +35,8 @@ class Actions:
             return Choices(int(space.n), int(space.start))
         if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
             raise UsageError(
-                f"{env} has the actions {space}. They must be a Box of floats, or one Discrete."
+                f"{env} has the actions {space}. They must be continuous (a Box of floats), "
+                "or one Discrete."
             )
         low, high = space.low.ravel().tolist(), space.high.ravel().tolist()
         if not (np.abs([low, high]) < _UNBOUNDED).all():

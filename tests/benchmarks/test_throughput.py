@@ -51,12 +51,12 @@ def test_the_command_writes_results_that_can_be_compared(python, capsys):
         "benchmarks.throughput",
         "--peers=none",
         "--nostrict",
-        "--algo=sac",
+        "--algo=ddpg",
         "--out=out",
         *small,
         "--trace=trace",
     )
-    assert done.returncode == 0 and "| coco-jax sac, Hopper-v4, 2 seeds | " in done.stdout, (
+    assert done.returncode == 0 and "| coco-jax ddpg, Hopper-v4, 2 seeds | " in done.stdout, (
         done.stderr
     )
     result = json.loads(Path("out/result.json").read_text())

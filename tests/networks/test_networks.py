@@ -28,7 +28,7 @@ def test_log_prob_and_its_gradient_stay_finite_where_tanh_saturates(mean):
 
 
 def test_log_deviation_is_clipped():
-    actor = Actor(MLP((), outputs=4))
+    actor = Actor(MLP((), outputs=4), "squashed")
     log_std = actor.apply(actor.init(KEY, OBS), 1e4 * OBS).log_std
     assert set(np.unique(log_std)) == {-20, 2}
 

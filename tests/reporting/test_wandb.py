@@ -11,7 +11,7 @@ import pytest
 import coco_jax
 from coco_jax import UsageError
 from coco_jax.reporting import mirror, tracking
-from tests.helpers import TINY, table, tiny
+from tests.helpers import TINY, some, table, tiny
 from tests.reporting.wandb_server import Server
 
 SWEEPS = sorted(Path(__file__).parents[2].glob("experiments/sweep_*.yaml"))
@@ -90,7 +90,7 @@ def test_a_wandb_that_fails_harms_nothing(server, train, finished, monkeypatch, 
     assert "The same command later sends" in said and "Traceback" not in said
 
 
-@pytest.mark.parametrize("file", SWEEPS, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", some(SWEEPS, SWEEPS[1:]), ids=lambda file: file.stem)
 def test_the_sweep_files_run_under_a_real_agent(server, python, file):
     made = python("-m", "wandb", "sweep", file)
     assert made.returncode == 0, made.stderr

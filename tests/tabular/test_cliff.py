@@ -76,6 +76,7 @@ def test_q_reaches_the_exact_optima_and_a_seed_is_a_seed(method):
     np.testing.assert_array_equal(alone.returns[0, :20], outcome.returns[2, :20])
 
 
+@pytest.mark.more
 def test_the_command_draws_the_four_figures(python):
     done = python("-m", "experiments.cliff", "--seeds=2", "--episodes=100", "--out=out")
     assert done.returncode == 0, done.stderr

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from coco_jax import RunError, UsageError, envs, load_policy
-from tests.helpers import table
+from tests.helpers import some, table
 from tests.probes import Probe
 
 LEARN = {
@@ -34,7 +34,7 @@ def train_on(train, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("algo", ["sac", "coco"])
+@pytest.mark.parametrize("algo", some(["sac", "coco"], ["coco"]))
 @pytest.mark.parametrize(
     ("probe", "q"),
     [

@@ -30,7 +30,7 @@ def test_a_seed_alone_gives_what_it_gives_among_others(train):
     assert table(among.folder, "metrics").critic_loss.nunique() == 5
 
 
-@pytest.mark.parametrize(("algo", "seeds"), [("sac", 1), ("coco", 3), ("coco_acre", 2)])
+@pytest.mark.parametrize(("algo", "seeds"), [("sac", 1), ("coco_acre", 3)])
 def test_the_accelerators_mapping_gives_what_the_cpus_gives(train, monkeypatch, algo, seeds):
     one_by_one = train(algo, out="one_by_one", steps=200, seeds=seeds)
     monkeypatch.setattr(learners, "is_vmapped", lambda device: True)
