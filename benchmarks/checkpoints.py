@@ -43,8 +43,8 @@ def _cost() -> None:
 
 def _creep() -> None:
     """Few updates make a long run quick. The replay is full after half of it."""
-    sizes = {"steps": 200_000, "buffer_size": 100_000, "checkpoint_every": 4_000}
-    config = preset("coco", seeds=10, updates_per_step=0.01, eval_episodes=1, **sizes)
+    sizes = {"steps": 60_000, "buffer_size": 30_000, "checkpoint_every": 2_000}
+    config = preset("coco", seeds=10, updates_per_step=0.002, eval_episodes=1, **sizes)
     _, saves = measure.in_own_process(_watched, config)
     tenth = len(saves) // 10
     print("\n| Tenth of the run | A save, median seconds | Memory, median MB |\n|---|---|---|")

@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks import measure
 from coco_jax import cli, flags, preset
 
-_WORK = {"random_steps": 1_000, "steps": 1_600, "eval_episodes": 1}
+_WORK = {"random_steps": 1_000, "steps": 1_400, "eval_episodes": 1}
 _GRID = {"learning_rate": (1e-4, 3e-4), "gamma": (0.98, 0.99)}
 _REPEATS = 2
 

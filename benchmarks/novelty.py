@@ -2,10 +2,12 @@
 
 import functools
 import importlib.util
+import time
 import timeit
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from benchmarks import measure
 from coco_jax import Config, UsageError, cli, envs, preset
 from coco_jax.novelty import mixture
+from coco_jax.training.learners import Learners
 
 _ITERATIONS = 5
 _CASES = [
@@ -39,13 +42,23 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _share_of_rounds(env: str) -> tuple[float, float]:
-    """Times whole training with its ten rounds in 10,000 steps, and with only one of them."""
-    work: dict[str, Any] = {"env": env, "seeds": 2, "steps": 20_000, "update_after": 10_000}
-    ten, one = (
-        measure.steps_per_second(preset("acre", round_every=period, eval_episodes=5, **work))
-        for period in (1_000, 10_000)
-    )
-    return ten, (1 - ten / one) * 10 / 9
+    """Of the time that the learners work, from the first update on. Whole training takes longer."""
+    spent, advance = {False: list[float](), True: list[float]()}, Learners._advance
+
+    def timed(self: Learners, segment: Any, previous: Any, chunk: Any) -> Any:
+        previous.result()
+        began = time.perf_counter()
+        result = jax.block_until_ready(advance(self, segment, previous, chunk))
+        if segment.updates:
+            spent[segment.ends_round].append(time.perf_counter() - began)
+        return result
+
+    with mock.patch.object(Learners, "_advance", timed):
+        rate = measure.steps_per_second(
+            preset("acre", env=env, seeds=2, steps=6_000, eval_episodes=2)
+        )
+    in_rounds = sum(spent[True]) - len(spent[True]) * np.mean(spent[False])
+    return rate, in_rounds / sum(spent[True] + spent[False])
 
 
 def _compare_fits() -> None:
