@@ -63,6 +63,7 @@ def _intervals(comparison: Comparison, rows: list[Any], label: str, mark: float 
     """Takes rows of a name, the method whose colour it has, a value and its interval."""
     figure = blank(3.4 + 0.07 * max(len(row[0]) for row in rows), 0.6 + 0.26 * len(rows))
     axes = figure.subplots()
+    axes.use_sticky_edges = False
     for place, (_, method, value, low, high) in enumerate(rows):
         colour = curves.style_of(comparison.methods.index(method))["color"]
         axes.barh(place, high - low, 0.55, low, color=colour, alpha=0.55)
@@ -70,7 +71,6 @@ def _intervals(comparison: Comparison, rows: list[Any], label: str, mark: float 
     if mark is not None:
         axes.axvline(mark, color="0.4", linestyle=":", linewidth=1)
     axes.set_yticks(range(len(rows)), [row[0] for row in rows], parse_math=False)
-    axes.use_sticky_edges = False
     axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
     curves.tidy(axes)
     axes.grid(False, axis="y")
