@@ -16,13 +16,23 @@ from coco_jax.reporting import mirror
 from tests.helpers import TABLES, some, table, table_bytes
 from tests.probes import Probe
 
-
-@pytest.mark.parametrize(
-    ("algo", "env"),
-    [(algo, "Pendulum-v1") for algo in PRESETS]
-    + [(algo, "CartPole-v1") for algo in DISCRETE_PRESETS],
+CASES = [f"{algo} Pendulum-v1" for algo in PRESETS] + [f"{x} CartPole-v1" for x in DISCRETE_PRESETS]
+EVERY_PART = (
+    "coco_acre",
+    "acre_rnd",
+    "remern",
+    "remert",
+    "td3",
+    "sac_tonic",
+    "trpo",
+    "ppo_gmm",
+    "a2c_coco",
 )
-def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, algo, env):
+
+
+@pytest.mark.parametrize("case", some(CASES, [x for x in CASES if x.split()[0] in EVERY_PART]))
+def test_seeds_a_grid_exact_resume_reports_wandb_and_export(train, case):
+    algo, env = case.split()
     settings = {
         "env": env,
         "envs_per_seed": 1,

@@ -70,6 +70,7 @@ def test_a_shorter_figure_reads_the_start_of_a_longer_ones_run(capsys):
     ].to_numpy().tolist() == [[200, 2]]
 
 
+@pytest.mark.more
 def test_the_list_has_every_figure_with_a_time(python):
     done = python(
         "-m", "experiments.reproduce", "--list", "--hidden=8", "--batch_size=8", "--seeds=2"

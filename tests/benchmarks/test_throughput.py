@@ -44,6 +44,7 @@ def test_repeats_give_their_median():
     assert (first["steps_per_second"], first["rates"], second["rates"]) == (3, [1, 3, 9], [4])
 
 
+@pytest.mark.more
 def test_the_command_writes_results_that_can_be_compared(python, capsys):
     small = ["--seeds=2", "--hidden=16", "--seconds=1", "--buffer_size=2000", "--env=Hopper-v4"]
     done = python(

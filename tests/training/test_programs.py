@@ -6,7 +6,7 @@ import pytest
 from coco_jax import envs, preset
 from coco_jax.training import backend, learners
 from coco_jax.training.programs import Programs
-from tests.helpers import SPEC, tiny
+from tests.helpers import SPEC, some, tiny
 
 
 def learning_program(name=(50, 50), **settings):
@@ -31,7 +31,7 @@ def test_buffers_are_updated_in_place(monkeypatch, vmapped, name):
     assert large.temp_size_in_bytes <= small.temp_size_in_bytes + 10_000
 
 
-@pytest.mark.parametrize("vmapped", [False, True])
+@pytest.mark.parametrize("vmapped", some([False, True], [True]))
 def test_frames_are_stored_in_place_and_lower_for_a_gpu(monkeypatch, vmapped):
     monkeypatch.setattr(learners, "is_vmapped", lambda devices: vmapped)
     config = preset("a2c_coco", env="Pong-v5", seeds=2, batch_size=4, hidden=8)
