@@ -134,7 +134,7 @@ def _envpool_for_sb3(config: Config) -> Any:
         def get_attr(self, *_: Any, **__: Any) -> list[Any]:
             return [None] * count
 
-        set_attr = env_method = env_is_wrapped = close = get_attr  # type: ignore[assignment]
+        set_attr = env_method = env_is_wrapped = close = get_attr  # type: ignore[assignment, unused-ignore]
 
     box = spaces.Box(0, 255, shape[1:], spec.zeros().obs.dtype)
     return Pool(count, box, spaces.Discrete(spec.action_size))
