@@ -36,7 +36,9 @@ def train(arguments: Sequence[str], **defaults: Any) -> None:
     if distributed or division.is_study(settings):
         if dry_run:
             print(studies.run.describe(**settings))
-        elif (study := coco_jax.study(**settings)) and jax.process_index() == 0:
+            return
+        study = coco_jax.study(**settings)
+        if jax.process_index() == 0:
             print(study.table())
     elif dry_run:
         plan = coco_jax.plan(coco_jax.preset(**settings))

@@ -34,6 +34,6 @@ def compile_act(config: Config, spec: Spec, policy: Tree, envs_per_seed: int) ->
     compiled = (
         jax.jit(act, in_shardings=on_host)
         .lower(policy, blank.obs, blank.action)
-        .compile(backend.compiler_options("cpu", True))
+        .compile(backend.compiler_options("cpu", deterministic=False))
     )
     return lambda policy, obs, noise: np.asarray(compiled(policy, obs, noise))

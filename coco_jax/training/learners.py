@@ -41,7 +41,9 @@ class Learners:
         self._config, self._programs = config, programs
         self.shapes = programs.shapes[0]  # Of one seed's learner.
         self._vmapped, self._mesh = is_vmapped(devices), Mesh(np.array(devices), "seed")
-        filled = np.arange(config.size + -config.size % len(devices)) % config.size
+        spare = -config.size % len(devices)
+        # A slice, where it will do, spares each chunk a copy.
+        filled = np.arange(config.size + spare) % config.size if spare else slice(None)
         self._groups: list[Any] = [filled] if self._vmapped else list(range(config.size))
         self._indices = range(len(self._groups))
         self._workers = ThreadPoolExecutor(min(len(self._groups), backend.cores()))
