@@ -31,9 +31,7 @@ class Spec:
     action_size: int
     max_episode_steps: int | None = None
     discrete: bool = False  # If so, `action_size` counts the choices.
-    frames: tuple[int, ...] | None = (
-        None  # If observations are stacks of uint8 frames, their shape.
-    )
+    frames: tuple[int, ...] | None = None  # The shape of observations that are uint8 frames.
 
     @property
     def stack(self) -> int:

@@ -86,10 +86,8 @@ def main(arguments: Sequence[str]) -> None:
         return
     options = _DEFAULTS | flags.parse(arguments, _DEFAULTS)
     count, episodes = (flags.count(name, options[name]) for name in ("seeds", "episodes"))
-    first, out = (
-        flags.count("first_seed", options["first_seed"], low=0),
-        Path(options["out"]).expanduser(),
-    )
+    first = flags.count("first_seed", options["first_seed"], low=0)
+    out = Path(options["out"]).expanduser()
     print(f"{run(FIGURES, range(first, first + count), episodes, out)}\nThe figures are in {out}")
 
 
@@ -105,10 +103,8 @@ def run(names: Iterable[str], numbers: range, episodes: int, out: Path, note: st
     except OSError as error:
         raise UsageError(f"Cannot write to {out}: {error.strerror}.") from error
     backend.keep_compiled_programs()
-    seeds, wanted = (
-        np.array(numbers, np.int32),
-        dict.fromkeys(x for name in names for x in FIGURES[name]),
-    )
+    seeds = np.array(numbers, np.int32)
+    wanted = dict.fromkeys(x for name in names for x in FIGURES[name])
     with ThreadPoolExecutor(backend.cores()) as pool:
         started = {x: pool.submit(learn, *x, seeds, blocks) for x in wanted}
         for name in names:

@@ -66,10 +66,8 @@ def games(material: Material) -> Any:
     axes, height = picture.subplots(), 0.8 / len(comparison.methods)
     for row in (dict(zip(table.names, row, strict=True)) for row in table.rows):
         index = comparison.methods.index(row["algo"])
-        place, colour = (
-            tasks.index(row["env"]) - 0.4 + (index + 0.5) * height,
-            curves.style_of(index)["color"],
-        )
+        place = tasks.index(row["env"]) - 0.4 + (index + 0.5) * height
+        colour = curves.style_of(index)["color"]
         lines[row["algo"]] = axes.barh(place, row["improvement"], height, color=colour, alpha=0.6)
         _star(axes, row["paper_improvement"], place, index)
     axes.set_yticks(range(len(tasks)), tasks)

@@ -27,3 +27,7 @@ def act(config: Config, policy: Tree, obs: Array, noise: Array) -> Array:
 def perceived(config: Config, chunk: Transition, key: Key) -> Transition:
     noise = config.reward_noise * jax.random.normal(key, chunk.reward.shape)
     return chunk._replace(reward=chunk.reward + noise)
+
+
+def clipped(config: Config, reward: Array) -> Array:
+    return jnp.sign(reward) if config.clip_rewards else reward

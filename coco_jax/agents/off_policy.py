@@ -6,6 +6,7 @@ import jax
 
 from coco_jax.agents import behaviour
 from coco_jax.agents.actor_critic import ActorCritic, Learned
+from coco_jax.agents.update import update
 from coco_jax.config import Config
 from coco_jax.networks import normaliser
 from coco_jax.replay import Replay, buffer
@@ -22,12 +23,12 @@ class OffPolicyAgent:
 
     def __init__(self, config: Config, spec: Spec) -> None:
         self._config, self._spec = config, spec
-        self._rule = ActorCritic(config, spec)
+        self._model = ActorCritic(config, spec)
 
     def init(self, key: Key) -> State:
         config = self._config
         replay = buffer.init(self._spec, config.rows(config.buffer_size), config.envs_per_seed)
-        return State(replay, self._rule.init(key))
+        return State(replay, self._model.init(key))
 
     def policy(self, state: State) -> Tree:
         return behaviour.snapshot(self._config, state.learned.actor, state.learned.moments)
@@ -43,16 +44,16 @@ class OffPolicyAgent:
         if not updates:
             return state, {}
         keys = jax.random.split(updates_key, updates)
-        drawn = jax.vmap(lambda key: self._rule.draw(learned, replay, key))(keys)
+        drawn = jax.vmap(lambda key: self._model.draw(learned, replay, key))(keys)
         learned, metrics = jax.lax.scan(
-            lambda learned, drawn: self._rule.update(learned, replay, drawn), learned, drawn
+            lambda learned, drawn: update(self._model, learned, replay, drawn), learned, drawn
         )
         return State(replay, learned), {name: values.mean() for name, values in metrics.items()}
 
     def round(self, state: State, key: Key) -> tuple[State, dict[str, Array]]:
         replay, learned = state
-        assert self._rule.novelty
-        novelty, view = self._rule.novelty.round(
+        assert self._model.novelty
+        novelty, view = self._model.novelty.round(
             learned.novelty, replay, normaliser(learned.moments), key
         )
         return State(replay, learned._replace(novelty=novelty)), view
@@ -61,12 +62,12 @@ class OffPolicyAgent:
         return state._replace(replay=buffer.cut_episodes(state.replay, cut))
 
     def _store(self, state: State, chunk: Transition, key: Key) -> State:
-        rule, learned = self._rule, state.learned
+        model, learned = self._model, state.learned
         replay = buffer.add(state.replay, behaviour.perceived(self._config, chunk, key))
-        stored = rule.batch(learned, replay, buffer.latest(replay, len(chunk.reward))[0])
+        stored = model.batch(learned, replay, buffer.latest(replay, len(chunk.reward))[0])
         learned = learned._replace(
-            weighting=rule.weighting.observe(learned.weighting, stored),
-            novelty=rule.novelty.observe(learned.novelty, chunk) if rule.novelty else None,
+            weighting=model.weighting.observe(learned.weighting, stored),
+            novelty=model.novelty.observe(learned.novelty, chunk) if model.novelty else None,
             moments=learned.moments.updated(chunk.obs) if learned.moments else None,
         )
         return State(replay, learned)

@@ -53,9 +53,7 @@ class OnPolicyAgent:
         obs, rows, its_novelty = self._spec.zeros().obs, self._config.chunk_steps, None
         if self._scorer:
             estimator, metrics = self._scorer.init(novelty_key, rows)
-            inputs, visited = (
-                jnp.zeros((count, self._scorer.size)) for count in (rows, VIEWED_ROWS)
-            )
+            inputs, visited = (jnp.zeros((x, self._scorer.size)) for x in (rows, VIEWED_ROWS))
             its_novelty = Novelty(estimator, jnp.float32(0), inputs, visited, metrics)
         return State(
             actor=Trainable.of(self._actor.init(actor_key, obs)),

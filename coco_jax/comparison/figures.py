@@ -81,16 +81,14 @@ def _profiles(comparison: Comparison) -> Figure:
     samples = {method: comparison.samples(method) for method in comparison.methods}
     scores = np.concatenate([x for its in samples.values() for x in its])
     margin = 0.03 * (np.ptp(scores) or 1)
-    thresholds = np.linspace(scores.min() - margin, scores.max() + margin, 200)
+    levels = np.linspace(scores.min() - margin, scores.max() + margin, 200)
     figure, lines = blank(5, 3.2), {}
-    axes, statistic = (
-        figure.subplots(),
-        functools.partial(statistics.profile, thresholds=thresholds),
-    )
+    axes = figure.subplots()
+    statistic = functools.partial(statistics.profile, thresholds=levels)
     for index, (method, its) in enumerate(samples.items()):
         (share, low, high), style = statistics.bootstrap(statistic, its), curves.style_of(index)
-        axes.fill_between(thresholds, low, high, color=style["color"], alpha=0.15, linewidth=0)
-        (lines[method],) = axes.plot(thresholds, share, **style)
+        axes.fill_between(levels, low, high, color=style["color"], alpha=0.15, linewidth=0)
+        (lines[method],) = axes.plot(levels, share, **style)
     axes.set(xlabel="normalised score", ylabel="share of runs above that score")
     curves.tidy(axes)
     curves.legend(figure, lines)

@@ -76,10 +76,8 @@ class Comparison:
         rows: list[Any] = []
         for method in self.methods if self.shared else ():
             samples = self.samples(method)
-            means, estimate = (
-                [x.mean() for x in samples],
-                statistics.bootstrap(statistics.pooled_iqm, samples),
-            )
+            means = [x.mean() for x in samples]
+            estimate = statistics.bootstrap(statistics.pooled_iqm, samples)
             diverged = sum(len(self.tasks[task][method].diverged) for task in self.shared)
             facts = *map(float, estimate), np.mean(means), np.median(means), diverged
             rows.append((method, len(samples), *facts))
@@ -162,10 +160,8 @@ class Comparison:
         """Each method's final scores on a scale that tasks share, if this task has one."""
         methods = self.tasks[task]
         if self._by_human:
-            zero, unit = (
-                atari.GAMES[task].random,
-                atari.GAMES[task].human - atari.GAMES[task].random,
-            )
+            game = atari.GAMES[task]
+            zero, unit = game.random, game.human - game.random
         elif self.baseline is None:
             zero = min(x.returns[: x.compared + 1].min() for x in methods.values())
             unit = max(x.finals.max() for x in methods.values()) - zero or 1

@@ -40,12 +40,10 @@ def _multiply_patches(x: Array, kernel: Array, stride: int) -> Array:
         """Folds each `stride` by `stride` square of [count, row, column, channel] into channels."""
         count, rows, columns, channels = y.shape
         rows, columns = rows // stride, columns // stride
-        y = y[:, : rows * stride, : columns * stride].reshape(
-            count, rows, stride, columns, stride, channels
-        )
-        order = (
-            (0, 1, 3, 5, 2, 4) if channels < 16 else (0, 1, 3, 2, 4, 5)
-        )  # Frames came channels first.
+        y = y[:, : rows * stride, : columns * stride]
+        y = y.reshape(count, rows, stride, columns, stride, channels)
+        # The few channels of frames came first, and copy faster if they stay so.
+        order = (0, 1, 3, 5, 2, 4) if channels < 16 else (0, 1, 3, 2, 4, 5)
         y = jax.lax.optimization_barrier(y.transpose(order))
         return y.reshape(count, rows, columns, stride**2 * channels)
 

@@ -56,11 +56,8 @@ def _continuous(policy: Policy, actions: Actions) -> _Graph:
     if policy.config.policy != "gaussian_linear":
         graph.then("Tanh")
     graph.then("Mul", (high - low) / 2).then("Add", (high + low) / 2)
-    return (
-        graph.then("Max", low)
-        .then("Min", high)
-        .then("Reshape", [-1, *actions.shape], dtype="int64")
-    )
+    graph.then("Max", low).then("Min", high)
+    return graph.then("Reshape", [-1, *actions.shape], dtype="int64")
 
 
 def _discrete(policy: Policy, choices: Choices) -> _Graph:
@@ -68,13 +65,9 @@ def _discrete(policy: Policy, choices: Choices) -> _Graph:
     if frames := policy.observations.frames:
         graph.then("Div", 255).then("Reshape", [-1, *frames], dtype="int64")
         for index, (*_, stride) in enumerate(shared.CONVOLUTIONS):
-            kernel, bias = (
-                layers[f"convolution{index}"]["kernel"],
-                layers[f"convolution{index}"]["bias"],
-            )
-            graph.then("Conv", kernel.transpose(3, 2, 0, 1), bias, strides=[stride] * 2).then(
-                "Relu"
-            )
+            layer = layers[f"convolution{index}"]
+            kernel = layer["kernel"].transpose(3, 2, 0, 1)
+            graph.then("Conv", kernel, layer["bias"], strides=[stride] * 2).then("Relu")
         graph.then("Transpose", perm=[0, 2, 3, 1]).then("Flatten")
     for layer in (layers[f"hidden{index}"] for index in range(len(policy.config.hidden))):
         graph.then("Gemm", layer["kernel"], layer["bias"]).then(policy.config.activation.title())

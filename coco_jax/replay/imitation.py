@@ -37,10 +37,8 @@ def add(
 ) -> tuple[Memory, Array]:
     """Stores a chunk, with returns of `rewards`. Also gives the ends of the episodes it admits."""
     place, upcoming = memory.replay.ring.rows.place, memory.replay.episodes.upcoming
-    env, written = (
-        place.episode % memory.replay.envs,
-        jnp.arange(len(place.step)) < memory.replay.ring.size,
-    )
+    env = place.episode % memory.replay.envs
+    written = jnp.arange(len(place.step)) < memory.replay.ring.size
     running = written & (place.episode == upcoming.episode[env])
     discount = gamma ** (upcoming.step[env] - place.step).astype("float32")
 
@@ -78,10 +76,8 @@ def has_obs(spec: Spec, replay: Replay) -> Array:
 
 def has_next(replay: Replay) -> Array:
     """By slot, whether the value of what followed can be known."""
-    rows, age = (
-        replay.ring.rows.transition,
-        ring.age_of(replay.ring, jnp.arange(replay.ring.capacity)),
-    )
+    rows = replay.ring.rows.transition
+    age = ring.age_of(replay.ring, jnp.arange(replay.ring.capacity))
     return rows.terminated | (~rows.ended & (age >= replay.envs))
 
 

@@ -84,10 +84,8 @@ def _plane(inputs: np.ndarray, dimensions: tuple[int, int] | None) -> tuple[np.n
     deviation = inputs.std(axis=0, dtype=np.float64)
     scale = 1 / np.where(deviation > 1e-6, deviation, np.inf)
     _, directions = np.linalg.eigh(np.cov(inputs * scale, rowvar=False))
-    return scale[:, None] * directions[:, [-1, -2]], [
-        "principal component 1",
-        "principal component 2",
-    ]
+    labels = ["principal component 1", "principal component 2"]
+    return scale[:, None] * directions[:, [-1, -2]], labels
 
 
 def _outline_density(

@@ -148,15 +148,8 @@ class Learner:
             return tick + 1, running & ~self._terminated[move], self._next_state[move], q, *totals
 
         zero, moves = jnp.int32(0), jnp.zeros(LONGEST_EPISODE, jnp.int32)
-        first: Any = (
-            zero,
-            jnp.bool(True),
-            jnp.int32(self._world.start),
-            q,
-            moves,
-            zero,
-            jnp.float32(0),
-        )
+        start, errors = jnp.int32(self._world.start), jnp.float32(0)
+        first: Any = zero, jnp.bool(True), start, q, moves, zero, errors
         return jax.lax.while_loop(
             lambda carry: (carry[0] < LONGEST_EPISODE) & lockstep.largest(carry[1]), step, first
         )[3:]

@@ -25,9 +25,8 @@ def compile_act(config: Config, spec: Spec, policy: Tree, envs_per_seed: int) ->
             actions = jax.lax.map(lambda x: agent.act(*x), (policy, obs, noise))
         else:
             actions = jax.vmap(agent.act)(policy, obs, noise)
-        return jnp.nan_to_num(
-            actions.reshape(count, -1)
-        )  # A diverged seed must not break the simulator.
+        # A diverged seed must not break the simulator.
+        return jnp.nan_to_num(actions.reshape(count, -1))
 
     blank = spec.zeros(count)
     on_host = jax.sharding.SingleDeviceSharding(backend.host())

@@ -30,18 +30,11 @@ class Segment(NamedTuple):
 
 class Schedule:
     def __init__(self, config: Config) -> None:
-        envs = config.envs_per_seed
-        self._round_period = period = config.round_period
-        wait = config.random_steps if config.update_after is None else config.update_after
-        self._whole = config.chunk_steps if config.on_policy else None
-        if period and not config.on_policy:  # Updates follow a round.
-            wait = max(-(-wait // period), 1) * period
-        self._first_update = config.ticks(wait) * envs
-        self._first_chosen = config.ticks(config.random_steps) * envs
+        self._on_policy, self._period = config.on_policy, config.round_period
+        self._first_update = config.ticks(_steps_before_updates(config)) * config.envs_per_seed
+        self._first_chosen = config.ticks(config.random_steps) * config.envs_per_seed
         self._rate = Fraction(config.updates_per_step).limit_denominator(1_000)
-        self.lag = int(
-            config.chunk > 1 and not config.on_policy
-        )  # Of the acting policy, in chunks.
+        self.lag = int(config.chunk > 1 and not config.on_policy)  # The acting policy's, in chunks.
         turns = (0, self._first_update, self._first_chosen, config.last_step)
         edges = sorted({min(edge, config.last_step) for edge in turns})
         length = config.chunk_steps
@@ -66,14 +59,19 @@ class Schedule:
         start, stop = max(start, done), min(start + phase.step, phase.stop)
         updates = self._updates_by(stop) - self._updates_by(start)
         segment = Segment(start, stop, random=start < self._first_chosen, updates=updates)
-        if self._whole:  # One on-policy update, and its round, for each chunk that is whole.
-            learns = updates == self._whole
-            return segment._replace(
-                updates=int(learns), ends_round=learns and bool(self._round_period)
-            )
-        if self._round_period and stop >= self._first_update:
-            return segment._replace(ends_round=segment.passes(self._round_period))
+        if self._on_policy:  # One update, and its round, for each chunk that is whole.
+            whole = updates == phase.step
+            return segment._replace(updates=int(whole), ends_round=whole and bool(self._period))
+        if self._period and stop >= self._first_update:
+            return segment._replace(ends_round=segment.passes(self._period))
         return segment
 
     def _updates_by(self, step: int) -> int:
         return math.floor(max(step - self._first_update, 0) * self._rate)
+
+
+def _steps_before_updates(config: Config) -> int:
+    steps = config.random_steps if config.update_after is None else config.update_after
+    if config.novelty and not config.on_policy:  # The bonus in the targets needs a round first.
+        return max(-(-steps // config.round_every), 1) * config.round_every
+    return steps

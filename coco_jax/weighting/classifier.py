@@ -25,9 +25,8 @@ class Classifier:
         self._network = MLP(config.classifier_hidden, precision=config.precision)
         self._config = config
         # The agents for discrete actions show it their network's last hidden layer.
-        self._input_size = (
-            config.hidden[-1] if spec.discrete else spec.obs_size
-        ) + spec.action_size
+        seen = config.hidden[-1] if spec.discrete else spec.obs_size
+        self._input_size = seen + spec.action_size
 
     def init(self, key: Key) -> Trainable:
         return Trainable.of(self._network.init(key, jnp.zeros(self._input_size)))

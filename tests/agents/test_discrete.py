@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from coco_jax import agents
+from coco_jax import Weighting, agents
 from coco_jax.agents import losses
 from coco_jax.networks import Categorical, shared
 from coco_jax.types import Spec
@@ -65,12 +65,8 @@ def blank_start(algo, **settings):
 
 def one_step_episodes(count, reward):
     chunk = SPEC.zeros(count, 1)
-    chunk.action[..., 0], chunk.reward[:], chunk.terminated[:], chunk.ended[:] = (
-        1,
-        reward,
-        True,
-        True,
-    )
+    chunk.action[..., 0], chunk.reward[:] = 1, reward
+    chunk.terminated[:] = chunk.ended[:] = True
     return jax.tree.map(jnp.asarray, chunk)
 
 
@@ -114,8 +110,12 @@ def test_a_time_limit_within_the_rollout_bootstraps_from_its_own_last_state():
 def test_the_first_replay_step_by_hand(algo, settings, gradient):
     agent, state = blank_start(algo, replay_updates=1, **settings)
     state, _ = agent.learn(state, one_step_episodes(100, 0.4), KEY, 0)
-    assert_trees_equal(agent._replay(state, KEY)[0], state)  # It waits for more than 100 rows.
-    after, metrics = agent._replay(agent.learn(state, one_step_episodes(1, 0.4), KEY, 0)[0], KEY)
+    assert_trees_equal(
+        agent._imitator.replay(state, KEY)[0], state
+    )  # It waits for more than 100 rows.
+    after, metrics = agent._imitator.replay(
+        agent.learn(state, one_step_episodes(1, 0.4), KEY, 0)[0], KEY
+    )
     np.testing.assert_allclose(biases(after), rmsprop(gradient), rtol=1e-4)
     if "replay_loss" not in settings:
         assert np.unique(after.memory.priorities).tolist() == pytest.approx([0, 0.4, 1])
@@ -124,21 +124,19 @@ def test_the_first_replay_step_by_hand(algo, settings, gradient):
 
 def test_cocos_weight_scales_each_samples_loss():
     def halves(config, spec):
-        return agents.discrete.weighting.Weighting(
-            lambda s, batch, _: (1.0 * (batch.slots < 60), s, {})
-        )
+        return Weighting(lambda s, batch, _: (1.0 * (batch.slots < 60), s, {}))
 
     agent, state = blank_start("a2c_coco", replay_updates=1, batch_size=120, weighting=[halves])
     for reward in (0.2, 0.9):
         state, _ = agent.learn(state, one_step_episodes(60, reward), KEY, 0)
     expected = rmsprop(0.2 * np.array([-0.5, 0.5, -0.005]))
-    np.testing.assert_allclose(biases(agent._replay(state, KEY)[0]), expected, rtol=1e-4)
+    np.testing.assert_allclose(biases(agent._imitator.replay(state, KEY)[0]), expected, rtol=1e-4)
 
 
 def test_under_vmap_a_seed_with_nothing_to_imitate_is_left_alone():
     agent, state = blank_start("a2c_coco")
     stored = [agent.learn(state, one_step_episodes(110, reward), KEY, 0)[0] for reward in (0, 1)]
     both = jax.tree.map(lambda *x: jnp.stack(x), *stored)
-    after, metrics = jax.jit(jax.vmap(lambda x: agent._replay(x, KEY)))(both)
+    after, metrics = jax.jit(jax.vmap(lambda x: agent._imitator.replay(x, KEY)))(both)
     assert_trees_equal(jax.tree.map(lambda x: x[0], after), stored[0])
     assert metrics["si_size"].tolist() == [0, 110] and np.isfinite(metrics["replay_error"]).all()

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,6 +7,7 @@ import pytest
 
 from coco_jax.agents import losses
 from coco_jax.agents.actor_critic import ActorCritic
+from coco_jax.agents.update import update
 from coco_jax.replay import buffer
 from tests.agents import reference
 from tests.agents.reference import assert_first_adam_step, to_float64
@@ -16,16 +19,16 @@ RATE, GAMMA, POLYAK, ALPHA = 0.05, 0.9, 0.25, 0.3
 def one_update(algo, **settings):
     numbers = {"learning_rate": RATE, "gamma": GAMMA, "polyak": POLYAK, "initial_alpha": ALPHA}
     sizes = {"hidden": (6, 5), "batch_size": 40}
-    rule = ActorCritic(tiny(algo, **sizes | numbers | settings), SPEC)
+    model = ActorCritic(tiny(algo, **sizes | numbers | settings), SPEC)
     replay = buffer.add(buffer.init(SPEC, 512, 1), random_chunk(20))
-    before = rule.init(jax.random.key(0))
+    before = model.init(jax.random.key(0))
     nudged = jax.tree.map(lambda x: x + 0.05, (before.actor.params, before.critics.params))
     before = before._replace(  # Off ReLU's kink, and apart from the targets.
         actor=before.actor._replace(params=nudged[0]),
         critics=before.critics._replace(params=nudged[1]),
     )
-    drawn = rule.draw(before, replay, jax.random.key(1))
-    after, metrics = jax.jit(rule.update)(before, replay, drawn)
+    drawn = model.draw(before, replay, jax.random.key(1))
+    after, metrics = jax.jit(functools.partial(update, model))(before, replay, drawn)
     rows = to_float64(buffer.transitions(replay, drawn.slots))
     assert 0 < rows.terminated.sum() < rows.ended.sum()
     return before, after, metrics, rows, drawn

@@ -7,15 +7,18 @@ import pytest
 from benchmarks import limit, results, throughput
 from coco_jax import preset
 from coco_jax.agents.actor_critic import ActorCritic
+from coco_jax.agents.update import update
 from coco_jax.replay import buffer
 from coco_jax.types import Spec
 
 
 def test_an_updates_arithmetic_is_what_xla_counts_less_the_elementwise_part():
     config, spec, key = preset("sac", steps=100), Spec(17, 6), jax.random.key(0)
-    rule, replay = ActorCritic(config, spec), buffer.init(spec, 128, 1)
-    learned = rule.init(key)
-    lowered = jax.jit(rule.update).lower(learned, replay, rule.draw(learned, replay, key))
+    model, replay = ActorCritic(config, spec), buffer.init(spec, 128, 1)
+    learned = model.init(key)
+    lowered = jax.jit(lambda *x: update(model, *x)).lower(
+        learned, replay, model.draw(learned, replay, key)
+    )
     assert limit.update_flops(config, spec) == 581_566_464
     assert lowered.cost_analysis()["flops"] == pytest.approx(581_566_464, rel=0.03)
 
