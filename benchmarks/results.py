@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from coco_jax.comparison.formats import Table
-from coco_jax.reporting import curves
+from coco_jax.reporting import drawing
 
 OURS = "coco-jax"
 _PARTS = ("simulator", "acting", "transfer", "update", "evaluation", "waiting")
@@ -77,18 +77,16 @@ def compare(before: dict[str, Any], after: dict[str, Any]) -> str:
 
 
 def plot(result: dict[str, Any]) -> bytes:
-    from matplotlib.figure import Figure
-
     rows = result["rows"][::-1]
-    figure = Figure(figsize=(9, 1 + 0.24 * len(rows)), dpi=110, layout="constrained")
+    figure = drawing.blank(9, 1 + 0.24 * len(rows), dpi=110)
     axes, rates = figure.subplots(), [row["steps_per_second"] for row in rows]
-    colours = [curves.style_of(0)["color"] if row["library"] == OURS else "0.65" for row in rows]
+    colours = [drawing.style_of(0)["color"] if row["library"] == OURS else "0.65" for row in rows]
     axes.bar_label(axes.barh(range(len(rows)), rates, color=colours), fmt="{:,.0f}", padding=3)
     axes.set_yticks(range(len(rows)), list(map(_name, rows)), parse_math=False)
     axes.set(xlabel="environment steps per second, summed over seeds", ymargin=0.02, xmargin=0.12)
-    curves.tidy(axes, result["device"])
+    drawing.tidy(axes, result["device"])
     axes.grid(False)
-    return curves.png(figure)
+    return drawing.png(figure)
 
 
 def _percent(share: float) -> float:

@@ -30,7 +30,7 @@ def train(arguments: Sequence[str], **defaults: Any) -> None:
         )
         return
     settings = flags.parse_settings(arguments, _HOSTS, switches=["dry_run", "distributed"])
-    in_grid = validation.parse({"grid": settings.get("grid")})["grid"] or {}
+    in_grid = validation.parse_grid(settings.get("grid"))
     settings = {name: x for name, x in defaults.items() if name not in in_grid} | settings
     dry_run, distributed = settings.pop("dry_run", False), _join_hosts(settings)
     if distributed or division.is_study(settings):

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from coco_jax import envs, validation
+from coco_jax import compatibility, envs, validation
 from coco_jax.config import Config
 from coco_jax.errors import UsageError, unknown
 
@@ -127,7 +127,7 @@ def preset(algo: str = DEFAULT_ALGO, **settings: Any) -> Config:
     chosen = _own(algo, given) | given
     if chosen.get("update_after") and "random_steps" in given and "update_after" not in given:
         chosen["update_after"] = min(chosen["update_after"], given["random_steps"])
-    return validation.checked(Config(algo=algo, **suited(chosen) | chosen))
+    return compatibility.checked(Config(algo=algo, **suited(chosen) | chosen))
 
 
 def _own(algo: str, given: dict[str, Any]) -> dict[str, Any]:

@@ -16,10 +16,11 @@ import numpy as np
 
 from coco_jax import UsageError, cli, flags
 from coco_jax.comparison.formats import Table
-from coco_jax.reporting import curves, files
+from coco_jax.reporting import drawing, files
 from coco_jax.tabular import learning, worlds
 from coco_jax.tabular.learning import Outcome, Settings
 from coco_jax.training import backend
+from experiments import cliff_figure
 
 WORLDS = {
     "Cliff 12x8": (worlds.cliff(8, 12), {}),
@@ -29,7 +30,7 @@ WORLDS = {
 }
 FIGURES = {
     "fig1": [("Cliff 12x8", "on_policiness"), ("Cliff 12x4", "on_policiness")],
-    "fig4": [("Cliff 12x8", "on_policiness"), ("Cliff 12x8", "coco")],
+    "fig4": [("Cliff 12x8", method) for method in ("on_policiness", "coco", "coco_sc")],
     "fig13": [("Myopic 12x8", "on_policiness"), ("Myopic 12x8", "coco")],
     "fig14": [("Myopic 6x4", "on_policiness"), ("Myopic 6x4", "coco")],
 }
@@ -40,6 +41,8 @@ _DEFAULTS: dict[str, Any] = {
     "episodes": EPISODES,
     "out": "runs/cliff",
 }
+_MEASURES = ("first_found", "kept_from", "locked_by", "return")
+_LOCKED_SHARE = 0.8  # Of the visits in a block of episodes.
 _MOST_EPISODES = 20_000_000  # Of all seeds. Their curves are kept in memory.
 _MOST_AT_ONCE = 500_000  # Episodes, of all seeds of a program. Their histories are kept, too.
 
@@ -57,27 +60,30 @@ def learn(world: str, method: str, seeds: np.ndarray, blocks: int) -> Outcome:
 def by_seed(outcomes: dict[tuple[str, str], Outcome], seeds: np.ndarray) -> Table:
     rows = []
     for (world, method), outcome in outcomes.items():
-        kept = np.cumprod(outcome.solved[:, ::-1], axis=1).sum(axis=1)
-        found = np.where(kept, outcome.solved.shape[1] - kept + 1, np.inf)
-        first = np.where(outcome.solved.any(axis=1), outcome.solved.argmax(axis=1) + 1, np.inf)
+        grid, solved, visits = WORLDS[world][0], outcome.solved, outcome.visits
+        kept = np.cumprod(solved[:, ::-1], axis=1)[:, ::-1]
+        on_path = visits[..., grid.walk(grid.best_path) // worlds.ACTIONS].sum(axis=-1)
+        locked = learning.BLOCK * _first(on_path >= _LOCKED_SHARE * visits.sum(axis=-1))
         returns = outcome.returns[:, -learning.BLOCK :].mean(axis=1)
-        rows += [
-            (world, method, *x) for x in zip(seeds.tolist(), first, found, returns, strict=True)
-        ]
-    return Table("", ["world", "method", "seed", "first_found", "kept_from", "return"], rows)
+        columns = seeds.tolist(), _first(solved), _first(kept), locked, returns
+        rows += [(world, method, *x) for x in zip(*columns, strict=True)]
+    return Table("", ["world", "method", "seed", *_MEASURES], rows)
+
+
+def _first(happened: Any) -> np.ndarray:
+    """For each row, the number of the first column in which it did, from 1; or infinity."""
+    return np.where(happened.any(axis=1), happened.argmax(axis=1) + 1, np.inf)
 
 
 def summary(seeds: Table, count: int) -> Table:
     rows = []
     for start in range(0, len(seeds.rows), count):
-        *_, first, kept, returns = zip(*seeds.rows[start : start + count], strict=True)
-        medians = (int(x) if np.isfinite(x) else x for x in np.median([first, kept], axis=1))
+        *_, first, kept, locked, returns = zip(*seeds.rows[start : start + count], strict=True)
+        medians = (int(x) if np.isfinite(x) else x for x in np.median([first, kept, locked], 1))
         facts = count, int(np.isfinite(kept).sum()), *medians, np.mean(returns)
         rows.append((*seeds.rows[start][:2], *facts))
     title = "Seeds that end on the best path, median episodes to it, and the last 100 returns"
-    return Table(
-        title, ["world", "method", "seeds", "solved", "first_found", "kept_from", "return"], rows
-    )
+    return Table(title, ["world", "method", "seeds", "solved", *_MEASURES], rows)
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -108,20 +114,11 @@ def run(names: Iterable[str], numbers: range, episodes: int, out: Path, note: st
     with ThreadPoolExecutor(backend.cores()) as pool:
         started = {x: pool.submit(learn, *x, seeds, blocks) for x in wanted}
         for name in names:
-            _draw(
-                out / name,
-                [(*x, WORLDS[x[0]][0], started[x].result()) for x in FIGURES[name]],
-                note,
-            )
+            runs = [(*x, WORLDS[x[0]][0], started[x].result()) for x in FIGURES[name]]
+            drawing.save(cliff_figure.draw(runs), out / name, note)
     each = by_seed({x: future.result() for x, future in started.items()}, seeds)
     files.replace(out / "seeds.csv", each.csv().encode())
     return summary(each, len(seeds)).text()
-
-
-def _draw(stem: Path, runs: list[tuple[str, str, worlds.World, Outcome]], note: str) -> None:
-    from coco_jax.tabular import figures
-
-    curves.save(figures.draw(runs), stem, note)
 
 
 if __name__ == "__main__":

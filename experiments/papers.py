@@ -1,4 +1,4 @@
-"""Every experimental figure and table of the two papers, as data."""
+"""Every experimental figure and table of the two papers, and two of our own, as data."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ class Run(NamedTuple):
 
 class Figure(NamedTuple):
     shows: str
-    kinds: tuple[str, ...]  # What is drawn: "cliff", or names in `drawings.KINDS`.
+    kinds: tuple[str, ...]  # What is drawn: "cliff", or names in `paper_figures.KINDS`.
     runs: tuple[Run, ...] = ()
     paper: Mapping[str, float] = {}  # For "iqm", the paper's value by algorithm.
 
@@ -53,6 +53,19 @@ _WEIGHTINGS = "coco remert remern lfiw sac"
 _NOISY = _runs("coco remert sac", _each(("Walker2d-v3", "Ant-v3"), _M), reward_noise=0.1)
 _NOISY += tuple(
     run for n in (0.001, 0.01, 0.2) for run in _runs("coco", {"Ant-v3": _M}, reward_noise=n)
+)
+_WALKERS = _each(("Hopper-v3", "Walker2d-v3"), _M)
+_AS_IN_THE_TEXT = {
+    "confidence_steps": "from_start",
+    "entropy_from": "stored",
+    "si_return": "discounted",
+    "classifier_form": "ratio",
+}
+_READINGS = _runs("coco sac", _WALKERS, _FIG5)
+_READINGS += tuple(
+    run
+    for name, x in _AS_IN_THE_TEXT.items()
+    for run in _runs("coco", _WALKERS, **{name: x})  # type: ignore[arg-type]
 )
 _TABLE1 = {
     algo: {name: game.scores[index] for name, game in atari.GAMES.items()}
@@ -131,6 +144,7 @@ FIGURES = {
         tuple(run for x in (0.01, 0.05, 0.1) for run in _runs("ppo_gmm", {_CAR: _M // 2}, beta=x)),
     ),
     "acre-fig10": Figure("Mean log pi", ("log_pi",), _WIDTHS),
+    "coco-readings": Figure("CoCo as its text has it, point by point", _RETURNS, _READINGS),
     "mountain-car": Figure(
         "Figs. 2 to 5 of ACRE on one task, with SAC",
         ("returns", "coverage"),

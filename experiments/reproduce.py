@@ -10,8 +10,6 @@ share their runs.
 
 import contextlib
 import dataclasses
-import functools
-import json
 import math
 import shutil
 import zlib
@@ -20,24 +18,17 @@ from pathlib import Path
 from typing import Any
 
 import coco_jax
-from benchmarks import measure
-from coco_jax import Config, UsageError, cli, flags, validation
+from coco_jax import Config, Result, UsageError, cli, flags, validation
 from coco_jax.comparison import report, runs, sheets
 from coco_jax.comparison.formats import Table
 from coco_jax.comparison.scores import Comparison
 from coco_jax.config import About, spelled
 from coco_jax.errors import DivergedError, unknown
-from coco_jax.reporting import curves, identity, progress
-from coco_jax.training import backend
-from experiments import cliff
+from coco_jax.reporting import drawing, identity, progress
+from experiments import cliff, estimates
 from experiments.papers import FIGURES, Figure, Run
 
-# The time of a step's learning, in SAC's updates, from runs on a CPU. Atari's includes the game.
-_COSTS = {"coco": 1.15, "coco_sc": 1.15, "lfiw": 1.15, "remert": 1.15, "discor": 2.3, "remern": 2.5}
-_COSTS |= {"acre": 0.5, "acre_rnd": 0.55, "ddpg": 0.3, "td3": 0.3, "sac_tonic": 0.45}
-_COSTS |= {"a2c": 0.01, "ppo": 0.02, "trpo": 0.01, "ppo_gmm": 0.2}
-_ATARI_COSTS = {"a2c": 0.5, "a2c_sil": 7.0, "a2c_coco": 10.0}
-_CLIFF_SECONDS = 15
+_CLIFF_HOURS = 0.005
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,7 +103,7 @@ def _train_and_draw(figure: Figure, choice: Choice, home: Path, out: Path, note:
     import matplotlib
 
     from coco_jax.comparison import figures
-    from experiments import drawings
+    from experiments import paper_figures
 
     chosen = choice.runs(figure)
     if not chosen:
@@ -134,23 +125,24 @@ def _train_and_draw(figure: Figure, choice: Choice, home: Path, out: Path, note:
     found, _ = runs.load([scores])
     labels = {seed.folder.name: curve.label for curve in found for seed in curve.seeds.values()}
     trained = [
-        drawings.Trained(run, labels[x.name], x) for run, x in zip(chosen, folders, strict=True)
+        paper_figures.Trained(run, labels[x.name], x)
+        for run, x in zip(chosen, folders, strict=True)
     ]
-    material = drawings.Material(figure, Comparison(found, baseline), trained)
+    material = paper_figures.Material(figure, Comparison(found, baseline), trained)
     with matplotlib.rc_context(figures.STYLE):
         for kind in figure.kinds:
-            marked = kind in drawings.MARKED and (
+            marked = kind in paper_figures.MARKED and (
                 figure.paper or any(math.isfinite(x.paper) for x in chosen)
             )
             heading = note + "\nStars: the paper's values, at its own budget" * bool(marked)
-            curves.save(drawings.KINDS[kind](material), out / kind, heading.strip())
+            drawing.save(paper_figures.KINDS[kind](material), out / kind, heading.strip())
     return summary
 
 
 def _has_passed(folder: Path, step: int) -> bool:
     """Whether another figure has taken this run further."""
-    summary = folder / "summary.json"
-    return summary.exists() and json.loads(summary.read_bytes())["steps"] > step
+    result = Result.read(folder)
+    return result is not None and result.steps > step
 
 
 def _keep_scores(folder: Path, copy: Path, last_step: int) -> None:
@@ -167,33 +159,13 @@ def _keep_scores(folder: Path, copy: Path, last_step: int) -> None:
 
 def _listing(names: list[str], choice: Choice) -> str:
     progress.say("Timing this machine...")
-    backend.keep_compiled_programs()
-    sac = coco_jax.preset("sac", **{"seeds": 10} | choice.settings)
-    updates = measure.limits(sac)["update_only"]
-    overlaps = backend.find_devices(sac.device)[0].platform != "cpu"
-
-    @functools.cache
-    def simulator(env: str) -> float:
-        return measure.simulator_rate(dataclasses.replace(sac, env=env), seconds=0.1)
-
-    def seconds(run: Run) -> float:
-        if run.env.endswith("-v5"):
-            return run.steps * run.seeds * _ATARI_COSTS[run.algo] / updates
-        parts = _COSTS.get(run.algo, 1) / updates, 1 / simulator(run.env)
-        return run.steps * run.seeds * (max(parts) if overlaps else sum(parts))
-
-    rows, details = [], []
+    machine, rows, details = estimates.Machine(choice.settings), [], []
     for name in names:
-        chosen = choice.runs(FIGURES[name])
-        hours = (sum(map(seconds, chosen)) or _CLIFF_SECONDS * (not FIGURES[name].runs)) / 3600
-        algos = " ".join(dict.fromkeys(run.algo for run in chosen)) or "tabular"
-        rows.append(
-            (name, FIGURES[name].shows, algos, len({run.env for run in chosen}), len(chosen), hours)
-        )
-        details += [
-            (x.algo, x.env, x.steps, x.seeds, spelled(x.settings), seconds(x) / 3600)
-            for x in chosen
-        ]
+        figure, chosen = FIGURES[name], choice.runs(FIGURES[name])
+        hours = sum(map(machine.hours, chosen)) if figure.runs else _CLIFF_HOURS
+        algos = " ".join(dict.fromkeys(run.algo for run in chosen)) if figure.runs else "tabular"
+        rows.append((name, figure.shows, algos, len({x.env for x in chosen}), len(chosen), hours))
+        details += [(*x[:4], spelled(x.settings), machine.hours(x)) for x in chosen]
     title = "Rough hours on this machine, if no run is shared. Add --figure=NAME to see its runs."
     tables = [Table(title, ["figure", "shows", "algorithms", "tasks", "runs", "hours"], rows)]
     if len(names) == 1 and details:

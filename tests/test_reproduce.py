@@ -5,7 +5,7 @@ from matplotlib import image
 
 from coco_jax import UsageError
 from coco_jax.reporting import identity
-from experiments import drawings, reproduce
+from experiments import paper_figures, reproduce
 from experiments.papers import FIGURES
 from tests.helpers import TINY, table
 
@@ -39,7 +39,11 @@ def test_every_run_of_every_figure_is_valid_and_figures_share_theirs():
     }
     assert len(folders["coco-fig5"]) == 30 and folders["coco-fig5"] == folders["coco-fig6"]
     assert folders["acre-fig1"] < folders["acre-fig2"] and len(folders["acre-fig9"]) == 3
-    assert {kind for name in TRIALS for kind in FIGURES[name].kinds} == {"cliff", *drawings.KINDS}
+    assert len(folders["coco-readings"] - folders["coco-fig5"]) == 4 * 2
+    assert {kind for name in TRIALS for kind in FIGURES[name].kinds} == {
+        "cliff",
+        *paper_figures.KINDS,
+    }
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from coco_jax.comparison import statistics
 from coco_jax.comparison.scores import Comparison
-from coco_jax.reporting import curves
+from coco_jax.reporting import drawing
 
 STYLE: Any = {"font.size": 9, "axes.titlesize": 10, "lines.linewidth": 1.4}
 
@@ -23,25 +23,21 @@ def draw(comparison: Comparison) -> dict[str, Figure]:
     return figures
 
 
-def blank(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), dpi=200, layout="constrained")
-
-
 def learning_curves(comparison: Comparison) -> Figure:
     tasks = len(comparison.tasks)
     columns = 2 if tasks == 4 else min(tasks, 3 if tasks <= 12 else 4)
     rows, side = math.ceil(tasks / columns), {1: 5.0, 2: 3.4}.get(columns, 2.6)
-    figure, lines = blank(side * columns, 0.72 * side * rows), {}
+    figure, lines = drawing.blank(side * columns, 0.72 * side * rows), {}
     for place, (task, methods) in enumerate(comparison.tasks.items()):
         axes = figure.add_subplot(rows, columns, place + 1)
         for method, scored in methods.items():
             index = comparison.methods.index(method)
-            lines[method] = curves.plot(axes, scored.steps, scored.returns, index)
+            lines[method] = drawing.plot(axes, scored.steps, scored.returns, index)
         diverged = sum(len(scored.diverged) for scored in methods.values())
-        curves.tidy(axes, task + f" ({diverged} diverged)" * bool(diverged))
-        curves.count_steps(axes)
+        drawing.tidy(axes, task + f" ({diverged} diverged)" * bool(diverged))
+        drawing.count_steps(axes)
         axes.set_ylabel("evaluation return" * (place % columns == 0))
-    curves.legend(figure, dict(sorted(lines.items())))
+    drawing.legend(figure, dict(sorted(lines.items())))
     return figure
 
 
@@ -61,18 +57,18 @@ def _improvement(comparison: Comparison) -> Figure:
 
 def _intervals(comparison: Comparison, rows: list[Any], label: str, mark: float | None) -> Figure:
     """Takes rows of a name, the method whose colour it has, a value and its interval."""
-    figure = blank(3.4 + 0.07 * max(len(row[0]) for row in rows), 0.6 + 0.26 * len(rows))
+    figure = drawing.blank(3.4 + 0.07 * max(len(row[0]) for row in rows), 0.6 + 0.26 * len(rows))
     axes = figure.subplots()
     axes.use_sticky_edges = False
     for place, (_, method, value, low, high) in enumerate(rows):
-        colour = curves.style_of(comparison.methods.index(method))["color"]
+        colour = drawing.style_of(comparison.methods.index(method))["color"]
         axes.barh(place, high - low, 0.55, low, color=colour, alpha=0.55)
         axes.vlines(value, place - 0.33, place + 0.33, color="black")
     if mark is not None:
         axes.axvline(mark, color="0.4", linestyle=":", linewidth=1)
     axes.set_yticks(range(len(rows)), [row[0] for row in rows], parse_math=False)
     axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
-    curves.tidy(axes)
+    drawing.tidy(axes)
     axes.grid(False, axis="y")
     return figure
 
@@ -82,14 +78,14 @@ def _profiles(comparison: Comparison) -> Figure:
     scores = np.concatenate([x for its in samples.values() for x in its])
     margin = 0.03 * (np.ptp(scores) or 1)
     levels = np.linspace(scores.min() - margin, scores.max() + margin, 200)
-    figure, lines = blank(5, 3.2), {}
+    figure, lines = drawing.blank(5, 3.2), {}
     axes = figure.subplots()
     statistic = functools.partial(statistics.profile, thresholds=levels)
     for index, (method, its) in enumerate(samples.items()):
-        (share, low, high), style = statistics.bootstrap(statistic, its), curves.style_of(index)
+        (share, low, high), style = statistics.bootstrap(statistic, its), drawing.style_of(index)
         axes.fill_between(levels, low, high, color=style["color"], alpha=0.15, linewidth=0)
         (lines[method],) = axes.plot(levels, share, **style)
     axes.set(xlabel="normalised score", ylabel="share of runs above that score")
-    curves.tidy(axes)
-    curves.legend(figure, lines)
+    drawing.tidy(axes)
+    drawing.legend(figure, lines)
     return figure

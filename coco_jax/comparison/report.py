@@ -11,7 +11,7 @@ from coco_jax.comparison.formats import Table
 from coco_jax.comparison.scores import Comparison
 from coco_jax.config import About
 from coco_jax.errors import UsageError
-from coco_jax.reporting import curves, files
+from coco_jax.reporting import drawing, files
 
 _PAGE = "report.html"
 _HEAD = """<!doctype html>
@@ -113,7 +113,7 @@ def _pictures(comparison: Comparison) -> tuple[dict[str, bytes], dict[str, float
     content, widths = dict[str, bytes](), {}
     with matplotlib.rc_context(figures.STYLE):
         for name, figure in figures.draw(comparison).items():
-            content |= {f"{name}.png": curves.png(figure), f"{name}.pdf": curves.pdf(figure)}
+            content |= {f"{name}.png": drawing.png(figure), f"{name}.pdf": drawing.pdf(figure)}
             widths[name] = figure.get_figwidth()
     return content, widths
 

@@ -1,7 +1,6 @@
 """Finds run folders, and merges their seeds into one curve for each method and task."""
 
 import dataclasses
-import json
 import math
 import os
 from collections import defaultdict
@@ -16,6 +15,7 @@ from coco_jax.comparison import sheets
 from coco_jax.config import Member, points, spelled
 from coco_jax.errors import UsageError
 from coco_jax.reporting import identity
+from coco_jax.reporting.result import SUMMARY, Result
 
 _TASK = ("env", "env_kwargs")
 _EVALUATION = {"eval_every", "eval_episodes", "eval_horizon"}
@@ -77,7 +77,7 @@ def _folders(paths: Iterable[Path | str]) -> list[Path]:
         for folder, inner, files in os.walk(
             path.parent if path.is_file() else path, followlinks=True
         ):
-            if "config.json" in files and {"eval.csv", "summary.json"} & set(files):
+            if "config.json" in files and {"eval.csv", SUMMARY} & set(files):
                 here.append(Path(folder))
                 inner.clear()
             elif "eval.csv" in files:
@@ -90,9 +90,10 @@ def _folders(paths: Iterable[Path | str]) -> list[Path]:
 
 
 def _seeds(folder: Path, stored: dict[str, Any], notes: list[str]) -> Iterator[tuple[Member, Seed]]:
-    summary = _summary(folder)
-    if summary.get("status", "finished") != "finished":
-        notes.append(f"{folder} is unfinished: {summary['status']} at step {summary['steps']:,}.")
+    summary = Result.read(folder)
+    if summary and summary.status != "finished":
+        notes.append(f"{folder} is unfinished: {summary.status} at step {summary.steps:,}.")
+    diverged_by = summary.diverged_seeds if summary else {}
     returns, seconds = _returns(folder / "eval.csv", stored["grid"]), {}
     if (folder / "timing.csv").exists():
         timing = sheets.read(folder / "timing.csv", ["step", "seconds"])
@@ -105,7 +106,7 @@ def _seeds(folder: Path, stored: dict[str, Any], notes: list[str]) -> Iterator[t
         for member in (Member(seed, point) for seed in numbers):
             its = returns[index, member.seed]
             diverged = [step for step, value in its.items() if not math.isfinite(value)]
-            at = min([summary.get("diverged_seeds", {}).get(str(member.name), math.inf), *diverged])
+            at = min([diverged_by.get(member.name, math.inf), *diverged])
             if missing := steps - its.keys():
                 notes.append(
                     f"{folder}/eval.csv lacks seed {member.name} at step {min(missing):,}."
@@ -114,14 +115,6 @@ def _seeds(folder: Path, stored: dict[str, Any], notes: list[str]) -> Iterator[t
                 yield member, Seed(folder, {k: its[k] for k in sorted(its) if k < at}, seconds, at)
     if not steps:
         notes.append(f"{folder} has no evaluation.")
-
-
-def _summary(folder: Path) -> dict[str, Any]:
-    path = folder / "summary.json"
-    try:
-        return json.loads(path.read_bytes()) if path.exists() else {}
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged ({error}). Repair or remove it.") from None
 
 
 def _returns(path: Path, grid: dict[str, list[float]] | None) -> dict[Any, dict[int, float]]:

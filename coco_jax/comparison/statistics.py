@@ -19,6 +19,15 @@ class Estimate(NamedTuple):
     high: np.ndarray
 
 
+def mean_interval(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 95% Student-t interval of the mean over the last axis, the seeds."""
+    from scipy.special import stdtrit
+
+    seeds, mean = returns.shape[-1], returns.mean(axis=-1)
+    half = stdtrit(seeds - 1, 0.975) * returns.std(axis=-1, ddof=1) / np.sqrt(seeds)
+    return mean - half, mean + half
+
+
 def iqm(scores: np.ndarray) -> np.ndarray:
     """The mean of the middle half, over the last axis. NaN if any score is."""
     count = scores.shape[-1]

@@ -108,7 +108,7 @@ def load_policies(folder: Path | str, seed: int | None, at: str, grid: Any) -> l
     arrays, numbers = _read(folder / POLICIES, at), config.seed_numbers
     if seed is not None and seed not in numbers:
         raise UsageError(f"{folder} has the seeds {numbers[0]} to {numbers[-1]}, not {seed!r}.")
-    wanted = validation.parse({"grid": grid})["grid"] or {}
+    wanted = validation.parse_grid(grid)
     for name, values in wanted.items():
         if not set(values) <= set((config.grid or {}).get(name, ())):
             has = f"the grid {spelled(config.grid)}" if config.grid else "no grid"

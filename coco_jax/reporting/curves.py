@@ -1,71 +1,15 @@
-"""Learning curves: the picture of a run's, and the strokes that reports draw theirs with."""
+"""The picture of a run's learning curves."""
 
-import io
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from coco_jax.reporting import files
-
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
-
-
-def mean_interval(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The 95% Student-t interval of the mean over the last axis, the seeds."""
-    from scipy.special import stdtrit
-
-    seeds, mean = returns.shape[-1], returns.mean(axis=-1)
-    half = stdtrit(seeds - 1, 0.975) * returns.std(axis=-1, ddof=1) / np.sqrt(seeds)
-    return mean - half, mean + half
-
-
-def style_of(index: int) -> dict[str, Any]:
-    """Colours that the colour-blind can tell apart, and then those again with other lines."""
-    return {"color": _COLOURS[index % 8], "linestyle": ("-", "--", ":", "-.")[index // 8 % 4]}
-
-
-def plot(axes: Any, steps: np.ndarray, returns: np.ndarray, index: int) -> Any:
-    """Draws the mean of `returns`, [evaluation, seed], and its interval within the seeds' range."""
-    style = style_of(index)
-    if returns.shape[1] > 1:
-        band = np.clip(mean_interval(returns), returns.min(axis=1), returns.max(axis=1))
-        axes.fill_between(steps, *band, color=style["color"], alpha=0.18, linewidth=0)
-    marker = "o" if len(steps) <= 12 else None
-    return axes.plot(steps, returns.mean(axis=1), marker=marker, markersize=3, **style)[0]
-
-
-def tidy(axes: Any, title: str = "") -> None:
-    axes.set_title(title, parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-
-
-def count_steps(axes: Any) -> None:
-    from matplotlib.ticker import EngFormatter
-
-    axes.set(xlabel="environment steps per seed", xlim=(0, None))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-
-
-def legend(figure: Any, lines: Mapping[str, Any]) -> None:
-    """Below the figure, which grows to hold it. Labels stay text, whatever is in them."""
-    width, height = figure.get_size_inches()
-    columns = min(len(lines), max(int(width / (0.08 * max(map(len, lines)) + 0.8)), 1))
-    figure.set_size_inches(width, height + 0.22 * -(-len(lines) // columns))
-    blank = [" "] * len(lines)
-    box = figure.legend(lines.values(), blank, loc="outside lower center", ncols=columns)
-    box.set_frame_on(False)
-    for text, label in zip(box.get_texts(), lines, strict=True):
-        text.set(text=label, parse_math=False)
+from coco_jax.reporting import drawing
 
 
 def draw(title: str, steps: np.ndarray, by_point: Mapping[str, np.ndarray]) -> bytes:
     """A PNG of the returns, [evaluation, seed], of each point of a grid, or of the only one."""
-    from matplotlib.figure import Figure  # Not pyplot, which would touch the user's figures.
-
-    figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
+    figure = drawing.blank(7, 4.2, dpi=130)
     axes, lines = figure.subplots(), {}
     for index, (label, returns) in enumerate(by_point.items()):
         seeds, diverged = returns.shape[1], np.isnan(returns[-1]).sum()
@@ -73,39 +17,9 @@ def draw(title: str, steps: np.ndarray, by_point: Mapping[str, np.ndarray]) -> b
             lines["each seed"] = axes.plot(steps, returns, ".-", color="0.6", lw=0.7, ms=2)[0]
         label = label or (f"mean of {seeds} seeds, with 95% interval" if seeds > 1 else "one seed")
         label += f" ({diverged} of {seeds} diverged)" if diverged else ""
-        lines[label] = plot(axes, steps, returns, index)
+        lines[label] = drawing.plot(axes, steps, returns, index)
     axes.set_ylabel("evaluation return")
-    tidy(axes, title)
-    count_steps(axes)
-    legend(figure, lines)
-    return png(figure)
-
-
-def png(figure: Any) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
-
-
-def pdf(figure: Any) -> bytes:
-    import matplotlib
-
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
-        figure.savefig(picture := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-    return picture.getvalue()
-
-
-def save(figure: Any, stem: Path, note: str = "") -> None:
-    """Writes `figure` as PNG and PDF, under the heading `note`."""
-    if note:
-        lines = sum(len(x) // int(12 * figure.get_figwidth()) + 1 for x in note.splitlines())
-        figure.set_figheight(figure.get_figheight() + 0.17 * lines)
-        figure.suptitle(
-            f"{figure.get_suptitle()}\n{note}".strip(),
-            fontsize=9,
-            color="0.35",
-            parse_math=False,
-            wrap=True,
-        )
-    files.replace(stem.with_suffix(".png"), png(figure))
-    files.replace(stem.with_suffix(".pdf"), pdf(figure))
+    drawing.tidy(axes, title)
+    drawing.count_steps(axes)
+    drawing.legend(figure, lines)
+    return drawing.png(figure)

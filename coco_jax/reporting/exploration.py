@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from coco_jax.reporting import drawing
+
 Views = dict[int, dict[str, np.ndarray]]  # By step. Each array has a leading seed axis.
 
 _MOST_SEEDS, _MOST_STEPS, _GRID = 3, 5, 80
@@ -26,8 +28,6 @@ def figure(
 
     It shows two `dimensions` of the inputs; by default, their two principal components.
     """
-    from matplotlib.figure import Figure
-
     steps = list(views)
     shown = np.linspace(0, len(steps) - 1, min(len(steps), _MOST_STEPS)).round().astype(int)
     views = {steps[index]: views[steps[index]] for index in shown}
@@ -37,7 +37,7 @@ def figure(
     plane, labels = _plane(inputs[np.isfinite(inputs).all(axis=1)], dimensions)
 
     size = (max(2.5 * len(views) + 0.6, 6), 2.2 * len(rows) + 1)
-    figure = Figure(figsize=size, dpi=120, layout="constrained")
+    figure = drawing.blank(*size, dpi=120)
     grid = figure.subplots(len(rows), len(views), sharex=True, sharey=True, squeeze=False)
     panels = [
         (axes, step, {name: array[row] for name, array in view.items()})

@@ -2,7 +2,6 @@
 
 import csv
 import fcntl
-import json
 import os
 import secrets
 import shutil
@@ -15,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from coco_jax.comparison.statistics import iqm
+from coco_jax.comparison.statistics import iqm, mean_interval
 from coco_jax.config import ABOUT, points, spelled
-from coco_jax.reporting import curves, files, identity
+from coco_jax.reporting import files, identity
+from coco_jax.reporting.result import Result
 from coco_jax.reporting.tracking import SECONDS_TO_FINISH, in_sweep
 
 _MOST_RUNS = 32  # Of single seeds. Past this, the aggregates' runs alone hold the seeds' curves.
@@ -71,16 +71,17 @@ class Mirror:
                         run.log({"step": step, f"logged/{table}": step} | values)
 
     def finish(self) -> None:
-        summary = json.loads((self._folder / "summary.json").read_bytes())
-        finals = np.array(list(summary["final_returns"].values()), float)
+        summary = Result.read(self._folder)
+        assert summary
+        finals = np.array(list(summary.final_returns.values()), float)
         for (point, seed), run in self._runs.items():
-            if seed is None and summary["status"] in ("finished", "failed"):
+            if seed is None and summary.status in ("finished", "failed"):
                 its = finals.reshape(len(self._points), -1)[point]
                 run.summary["objective"] = its.mean() if its.size else np.nan
-                run.summary["steps_per_second"] = summary["steps_per_second"]
-            if summary["status"] == "interrupted" and in_sweep():
+                run.summary["steps_per_second"] = summary.steps_per_second
+            if summary.status == "interrupted" and in_sweep():
                 run.mark_preempting()
-            run.finish(exit_code=int(summary["status"] != "finished"))
+            run.finish(exit_code=int(summary.status != "finished"))
 
     def _open(self, point: int, seed: int | None, patience: float) -> Any:
         import wandb
@@ -136,7 +137,7 @@ class Mirror:
             values |= {f"seeds/{seed}": x for seed, x in zip(self._seeds, returns, strict=True)}
             values["aggregate/iqm"] = float(iqm(returns))
             if len(returns) > 1:
-                values["aggregate/low"], values["aggregate/high"] = curves.mean_interval(returns)
+                values["aggregate/low"], values["aggregate/high"] = mean_interval(returns)
         return values
 
 

@@ -1,11 +1,16 @@
 """The outcome of a run, as `train` returns it and `summary.json` stores it."""
 
 import dataclasses
+import json
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from coco_jax.errors import UsageError
+
+SUMMARY = "summary.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,15 +30,17 @@ class Result:
         return stored | {"final_returns": returns}
 
     @classmethod
-    def from_json(cls, folder: Path, stored: dict[str, Any]) -> "Result":
-        by_seed: dict[str, Any] = {
-            name: {
-                int(seed) if seed.isdecimal() else seed: math.nan if x is None else x
-                for seed, x in stored[name].items()
-            }
-            for name in ("final_returns", "diverged_seeds")
-        }
-        return cls(folder, **stored | by_seed)
+    def read(cls, folder: Path) -> "Result | None":
+        """The folder's summary, if it has one."""
+        path = folder / SUMMARY
+        if not path.exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            by_seed = {name: _by_seed(stored[name]) for name in ("final_returns", "diverged_seeds")}
+            return cls(folder, **stored | by_seed)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UsageError(f"{path} is damaged ({error!r}). Repair or remove it.") from None
 
     def table(self) -> str:
         """Each seed's return, then their aggregates. A diverged seed makes those NaN."""
@@ -50,3 +57,10 @@ class Result:
         speed = f" at {self.steps_per_second:,.0f} steps/s" if self.steps_per_second else ""
         lines.append(f"{self.steps:,} steps per seed{speed}, {self.wall_seconds:,.0f} s in all")
         return "\n".join([*lines, f"Results are in {self.folder}"])
+
+
+def _by_seed(stored: dict[str, Any]) -> dict[int | str, Any]:
+    return {
+        int(seed) if seed.isdecimal() else seed: math.nan if x is None else x
+        for seed, x in stored.items()
+    }

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import fcntl
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ import numpy as np
 from coco_jax.config import Config, points, spelled
 from coco_jax.envs import Task
 from coco_jax.errors import UsageError
-from coco_jax.reporting import curves, exploration, files, identity, provenance
-from coco_jax.reporting.result import Result
+from coco_jax.reporting import curves, drawing, exploration, files, identity, provenance
+from coco_jax.reporting.result import SUMMARY, Result
 from coco_jax.reporting.tables import Tables
 
 POLICIES = "policies.npz"
@@ -49,9 +48,9 @@ class RunFolder:
         if differences := identity.differences(stored, self._config):
             raise UsageError(f"{self.path} holds a run with {'; '.join(differences)}. {_REMEDY}")
         summary, saved = self._summary(), self.checkpoint_steps()
-        finished, last_step = summary.get("status") == "finished", self._config.last_step
-        if finished and summary["steps"] == last_step:
-            return Result.from_json(self.path, summary)
+        finished, last_step = summary and summary.status == "finished", self._config.last_step
+        if summary and finished and summary.steps == last_step:
+            return summary
         if saved and saved[-1] > last_step:
             raise UsageError(
                 f"{self.path} holds this run, at step {saved[-1]:,} already. {_REMEDY}"
@@ -111,7 +110,7 @@ class RunFolder:
         self._write_config(stored)
 
     def write_summary(self, result: Result) -> None:
-        files.replace_json(self.path / "summary.json", result.to_json())
+        files.replace_json(self.path / SUMMARY, result.to_json())
 
     def write_policies(self, arrays: dict[str, np.ndarray]) -> None:
         if arrays:
@@ -135,15 +134,14 @@ class RunFolder:
         if last and (views := exploration.load(self.path)):
             title = f"{title} {labels[0]}".strip()
             files.replace(
-                self.path / "exploration.png", curves.png(exploration.figure(title, views))
+                self.path / "exploration.png", drawing.png(exploration.figure(title, views))
             )
 
-    def _summary(self) -> dict[str, Any]:
-        path = self.path / "summary.json"
+    def _summary(self) -> Result | None:
         try:
-            return json.loads(path.read_bytes()) if path.exists() else {}
-        except ValueError:
-            return {}  # The checkpoints know how far the run came.
+            return Result.read(self.path)
+        except UsageError:
+            return None  # The checkpoints know how far the run came.
 
     def _write_config(self, content: dict[str, Any]) -> None:
         files.replace_json(self.path / "config.json", content)

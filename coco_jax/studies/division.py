@@ -53,12 +53,12 @@ def programs(settings: dict[str, Any]) -> dict[str, Config]:
 
 def _grid(settings: dict[str, Any]) -> Grid:
     """The grid, with any lists of algorithms and tasks as two more of its settings."""
-    grid = validation.parse({"grid": settings.get("grid")})["grid"] or {}
+    grid = validation.parse_grid(settings.get("grid"))
     for name in sorted(grid.keys() & settings.keys()):
         raise UsageError(f"{name} is both set and in the grid. Give it in one place.")
     lists = {name: validation.listed(settings.get(name, ())) for name in LISTS}
     grid |= {name: tuple(values) for name, values in lists.items() if len(values) > 1}
-    return validation.parse({"grid": grid})["grid"] or {}
+    return validation.parse_grid(grid)
 
 
 def divide(plans: dict[str, planning.Plan], hosts: int) -> list[Part]:

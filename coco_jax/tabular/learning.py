@@ -15,11 +15,11 @@ from coco_jax.weighting.entropy import min_max_scaled
 
 LONGEST_EPISODE = 100
 BLOCK = 100  # Episodes per map of visits.
-_FAVOURED_ROWS = {"on_policiness": 1_000, "coco": 2_000}
+_FAVOURED_ROWS = {"on_policiness": 1_000, "coco": 2_000, "coco_sc": 2_000}
 
 
 class Settings(NamedTuple):
-    method: Literal["on_policiness", "coco"]
+    method: Literal["on_policiness", "coco", "coco_sc"]
     gamma: float = 0.5
     epsilon: float = 0.1
     temperature: float = Config.classifier_temperature
@@ -87,7 +87,7 @@ class Learner:
         order, pairs = jnp.arange(LONGEST_EPISODE), moves % self._pairs
         made = order < length
         total = jnp.where(made, self._reward[moves], 0).sum()
-        kept = made & ((total >= state.best_return) | (self._settings.method != "coco"))
+        kept = made & ((total >= state.best_return) | (self._settings.method == "on_policiness"))
         slots, overwritten = ring.slots_at(state.favoured, state.favoured.capacity - 1 - order)
         lost = ring.take(state.favoured.rows, slots)
         row = moves.astype(jnp.int16), (length - 1 - order).astype(jnp.int8)
@@ -105,14 +105,12 @@ class Learner:
         moves, steps_to_end = (x.astype(jnp.int32) for x in ring.take(state.history.rows, slots))
         pairs = moves % self._pairs
         # The ratio of frequencies, but for a constant that the mean takes out.
-        weights = ((state.liked[pairs] + 1) / (state.seen[pairs] + 1)) ** (
-            1 / self._settings.temperature
-        )
+        ratio = (state.liked[pairs] + 1) / (state.seen[pairs] + 1)
+        weights = ratio ** (1 / self._settings.temperature)
         if self._settings.method == "coco":
             state = state._replace(draws=state.draws.at[slots].add(used.astype(jnp.int16)))
-            log_policy = jax.nn.log_softmax(
-                state.q.reshape(-1, ACTIONS)[pairs // ACTIONS].T, axis=0
-            )
+            q = state.q.reshape(-1, ACTIONS)[pairs // ACTIONS].T
+            log_policy = jax.nn.log_softmax(q, axis=0)
             weights *= min_max_scaled(-jnp.sum(jnp.exp(log_policy) * log_policy, axis=0))
             counts = steps_to_end + state.draws[slots]
             weights *= from_counts(counts, Config.confidence_decay)

@@ -1,18 +1,14 @@
 """What a run needs of the device's memory, the host's memory and the disk, before it starts."""
 
-import contextlib
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import psutil
 
 from coco_jax import trees
 from coco_jax.config import Config
 from coco_jax.errors import UsageError
 from coco_jax.reporting.run_folder import RunFolder
-from coco_jax.training import backend
+from coco_jax.training import backend, free
 from coco_jax.training.checkpoints import manager, rows
 from coco_jax.training.learners import is_vmapped, needed
 from coco_jax.training.programs import Learner, Report
@@ -21,7 +17,6 @@ from coco_jax.types import Spec
 DISK = "disk"
 _ENV_BYTES = 2**20  # Allowed for each environment. What a user's own takes is not known.
 _COMPILER_BYTES = 2**29
-_CGROUPS = Path("/sys/fs/cgroup")
 
 
 class Need(NamedTuple):
@@ -104,17 +99,17 @@ def make(
     work = _working_bytes(config, spec) + 2 * small
     if is_vmapped(devices):
         limits = [(device.memory_stats() or {}).get("bytes_limit") for device in devices]
-        each = min(limit or free_host_bytes() / len(devices) for limit in limits)
+        each = min(limit or free.host_bytes() / len(devices) for limit in limits)
         # Seeds are whole, so what is left on each device is of no use.
         room = max(len(devices) * (each // (state + work)) * (state + work), each)
         needs = [
             Need("device memory", state + work, 0, room),
-            Need("host memory", host, _COMPILER_BYTES, free_host_bytes()),
+            Need("host memory", host, _COMPILER_BYTES, free.host_bytes()),
         ]
     else:
         fixed = _COMPILER_BYTES + work * min(config.size, backend.cores())
-        needs = [Need("host memory", state + host, fixed, free_host_bytes())]
-    needs.append(Need(DISK, disk, 0, free_disk_bytes(folder.path)))
+        needs = [Need("host memory", state + host, fixed, free.host_bytes())]
+    needs.append(Need(DISK, disk, 0, free.disk_bytes(folder.path)))
     return Plan(config, backend.describe(needed(devices, config.size)), folder.path, needs)
 
 
@@ -122,32 +117,18 @@ def check_disk(plans: Sequence[Plan], folder: Path) -> None:
     """Refuses runs that cannot all be kept under `folder`."""
     needs = ((plan.config.size, need) for plan in plans for need in plan.needs)
     total = sum(size * need.per_seed for size, need in needs if need.resource == DISK)
-    if total > (free := free_disk_bytes(folder)):
+    if total > (room := free.disk_bytes(folder)):
         raise UsageError(
-            f"This study needs {_gb(total)} of disk, and {_gb(free)} is free. "
+            f"This study needs {_gb(total)} of disk, and {_gb(room)} is free. "
             "Make it smaller, lower --buffer_size, or pass --nocheckpoints."
         )
-
-
-def free_host_bytes() -> float:
-    """What the machine has free, within the limit of a container or a cluster's job."""
-    limits, groups = [], Path("/proc/self/cgroup")
-    for line in groups.read_text().splitlines() if groups.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        for level in (Path(group), *Path(group).parents):
-            for name in ("memory.max", "memory.limit_in_bytes"):
-                file = _CGROUPS / controllers / level.relative_to("/") / name
-                if file.exists() and (limit := file.read_text().strip()).isdecimal():
-                    limits.append(int(limit) - psutil.Process().memory_info().rss)
-    return min([psutil.virtual_memory().available, *limits])
 
 
 def _working_bytes(config: Config, spec: Spec) -> float:
     """A generous estimate of one seed's temporary arrays: activations and random numbers."""
     width = spec.obs_size + spec.action_size
-    units = sum(config.hidden) + sum(config.error_hidden) * (
-        "accumulated_error" in config.weighting
-    )
+    has_errors = "accumulated_error" in config.weighting
+    units = sum(config.hidden) + sum(config.error_hidden) * has_errors
     per_sample: float = 8 * (config.critics * units + 2 * width)
     if config.discrete:
         samples = max(2 * config.chunk_steps, 2 * config.batch_size * bool(config.replay_updates))
@@ -158,16 +139,6 @@ def _working_bytes(config: Config, spec: Spec) -> float:
     in_round = config.novelty_sample * (12 * width + 8 * config.mixture_components)
     in_round += config.round_every * 8 * sum(config.hidden)
     return 4 * max(config.batch_size * per_sample, in_round if config.novelty else 0)
-
-
-def free_disk_bytes(folder: Path) -> float:
-    """With what the checkpoints in `folder` take already, since a plan counts them too."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    taken = 0
-    with contextlib.suppress(FileNotFoundError):  # Another host is pruning.
-        for pattern in ("checkpoints/**/*", "*/checkpoints/**/*"):
-            taken += sum(file.stat().st_size for file in folder.glob(pattern) if file.is_file())
-    return shutil.disk_usage(existing).free + taken
 
 
 def _gb(size: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coco_jax import envs, validation
+from coco_jax import compatibility, envs
 from coco_jax.config import Config
 from coco_jax.errors import RunError
 from coco_jax.reporting import progress
@@ -28,7 +28,7 @@ from coco_jax.training.stopping import Stop
 
 def plan(config: Config) -> planning.Plan:
     """The device, memory and disk that `train(config)` would use. Writes nothing."""
-    config = validation.checked(config)
+    config = compatibility.checked(config)
     spec, devices = envs.find(config).spec, backend.find_devices(config.device)
     return planning.make(config, spec, Programs(config, spec).shapes, devices, RunFolder(config))
 
@@ -40,7 +40,7 @@ def train(config: Config) -> Result:
     finished, its result is returned as it is.
     """
     began = time.perf_counter()
-    config = validation.checked(config)
+    config = compatibility.checked(config)
     task, folder = envs.find(config), RunFolder(config)
     if result := folder.finished_result():
         progress.say(f"{folder.path} holds this run, finished. A larger --steps extends it.")

@@ -30,7 +30,8 @@ def write_run(folder, returns, algo="sac", summary=None, **settings):
     (folder / "eval.csv").write_text("".join(["seed,step,return\n", *rows]))
     (folder / "timing.csv").write_text("step,seconds\n100,7\n200,9\n")
     if summary:
-        (folder / "summary.json").write_text(json.dumps(summary))
+        whole = coco_jax.Result(folder, "finished", 0, None, 0, {}, {}).to_json() | summary
+        (folder / "summary.json").write_text(json.dumps(whole))
 
 
 def compare(**options):

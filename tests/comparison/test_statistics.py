@@ -42,3 +42,9 @@ def test_the_interval_is_scipys_stratified_one():
 
 def test_one_seed_has_no_interval():
     assert np.isnan(statistics.bootstrap(statistics.pooled_iqm, [np.array([2.0])])[1:]).all()
+
+
+def test_the_means_interval_is_scipys():
+    returns = np.array([3.0, 9, 4, 7])
+    expected = stats.ttest_1samp(returns, 0).confidence_interval(0.95)
+    np.testing.assert_allclose(statistics.mean_interval(returns), expected)

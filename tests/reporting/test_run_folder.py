@@ -4,11 +4,9 @@ import jax
 import numpy as np
 import pytest
 from matplotlib import image
-from scipy import stats
 
 import coco_jax
 from coco_jax import UsageError
-from coco_jax.reporting import curves
 from coco_jax.reporting.run_folder import RunFolder
 from coco_jax.training.collector import Collector
 from tests.helpers import table, table_bytes, tiny
@@ -93,12 +91,6 @@ def test_the_default_folder_follows_the_settings_and_stays_under_runs():
     assert RunFolder(tiny(gamma="0.99")).path == RunFolder(tiny()).path
     assert RunFolder(tiny(gamma=0.9)).path != RunFolder(tiny()).path
     assert len(RunFolder(tiny(env="../a/b-v0")).path.parts) == 2
-
-
-def test_the_interval_is_scipys():
-    returns = np.array([3.0, 9, 4, 7])
-    expected = stats.ttest_1samp(returns, 0).confidence_interval(0.95)
-    np.testing.assert_allclose(curves.mean_interval(returns), expected)
 
 
 def test_edited_code_of_the_users_gets_a_new_default_folder(tmp_path, monkeypatch):

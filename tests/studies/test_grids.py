@@ -9,7 +9,7 @@ import coco_jax
 from coco_jax import UsageError, flags, load_policy
 from coco_jax.policies import commands
 from coco_jax.studies import division
-from coco_jax.training import learners, planning
+from coco_jax.training import free, learners
 from tests.helpers import TABLES, TINY, as_flags, table, table_bytes
 
 GRID = {"learning_rate": [1e-4, 3e-3], "gamma": [0.5, 0.99]}
@@ -106,7 +106,7 @@ def test_a_grid_too_large_for_memory_is_divided_and_keeps_its_division(monkeypat
     whole = coco_jax.study(**settings, out="whole")
     need = coco_jax.plan(coco_jax.preset(**settings)).needs[0]
     with monkeypatch.context() as patch:
-        patch.setattr(planning, "free_host_bytes", lambda: (need.fixed + 2.5 * need.per_seed) / 0.9)
+        patch.setattr(free, "host_bytes", lambda: (need.fixed + 2.5 * need.per_seed) / 0.9)
         divided = coco_jax.study(**settings, out="divided")
     assert [run.name for run in divided.runs] == ["0_gamma=0.5", "1_gamma=0.9"]
     assert divided.ranking == whole.ranking

@@ -4,7 +4,7 @@ import pytest
 from matplotlib import image
 
 from coco_jax.tabular import worlds
-from coco_jax.tabular.learning import LONGEST_EPISODE, Learner, Settings
+from coco_jax.tabular.learning import LONGEST_EPISODE, Learner, Outcome, Settings
 from coco_jax.tabular.worlds import DOWN, LEFT, RIGHT, UP
 from experiments import cliff
 from tests.helpers import table
@@ -59,6 +59,21 @@ def test_coco_by_hand():
     assert state.draws[:6].tolist() == [1, 1, 0, 0, 0, 2]
 
 
+def test_self_imitation_alone_by_hand():
+    learner, state, _ = stored("coco_sc", [UP, UP, LEFT], [RIGHT, RIGHT, RIGHT])
+    _, _, weights = learner.weigh(state, jnp.array([0, 5]), jnp.ones(2, bool))
+    np.testing.assert_allclose(weights, np.array([1, 0.5]) / 0.75, rtol=1e-6)
+
+
+def test_a_seeds_measures_by_hand():
+    solved, visits = np.zeros((2, 300), bool), np.zeros((2, 3, 48))
+    solved[0, [9, *range(150, 300)]] = solved[1, 20] = True
+    visits[..., 0], visits[..., 36] = 20, [[79, 80, 90], [0, 0, 79]]  # A corner, and the start.
+    outcome = Outcome(np.tile(np.arange(300), (2, 1)), None, None, solved, visits)
+    rows = cliff.by_seed({("Cliff 12x4", "coco"): outcome}, np.array([4, 5])).rows
+    assert [row[2:] for row in rows] == [(4, 10, 151, 200, 249.5), (5, 21, np.inf, np.inf, 249.5)]
+
+
 def test_a_backup_by_hand():
     learner, state, start = stored("coco", [UP])
     once, _ = learner.backup(state.q, start + UP, 1)
@@ -81,4 +96,4 @@ def test_the_command_draws_the_four_figures(python):
     done = python("-m", "experiments.cliff", "--seeds=2", "--episodes=100", "--out=out")
     assert done.returncode == 0, done.stderr
     assert all(image.imread(f"out/fig{number}.png").std() > 0 for number in (1, 4, 13, 14))
-    assert len(table("out", "seeds")) == 2 * 7
+    assert len(table("out", "seeds")) == 2 * 8

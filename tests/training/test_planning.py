@@ -6,7 +6,7 @@ import pytest
 import coco_jax
 from coco_jax import UsageError, envs
 from coco_jax.reporting.run_folder import RunFolder
-from coco_jax.training import planning
+from coco_jax.training import free, planning
 from coco_jax.training.programs import Programs
 from tests.helpers import as_flags, tiny
 
@@ -32,7 +32,7 @@ def test_humanoid_with_ten_seeds_fits_a_card_and_the_refusal_says_how_many_do():
 def test_what_cannot_fit_is_refused_before_anything_is_written(train, tmp_path, monkeypatch):
     with pytest.raises(UsageError, match="would fit"):
         train(env="Humanoid-v4", seeds=50_000, steps=1e6)
-    monkeypatch.setattr(planning.shutil, "disk_usage", lambda _: types.SimpleNamespace(free=100))
+    monkeypatch.setattr(free.shutil, "disk_usage", lambda _: types.SimpleNamespace(free=100))
     with pytest.raises(UsageError, match=r"of disk.*No seed fits"):
         train()
     assert not list(tmp_path.iterdir())
@@ -42,8 +42,8 @@ def test_a_jobs_memory_limit_counts(tmp_path, monkeypatch):
     controllers = Path("/proc/self/cgroup").read_text().split(":")[1]
     (tmp_path / controllers).mkdir(exist_ok=True)
     (tmp_path / controllers / "memory.max").write_text("1000\n")
-    monkeypatch.setattr(planning, "_CGROUPS", tmp_path)
-    assert planning.free_host_bytes() < 1000
+    monkeypatch.setattr(free, "_CGROUPS", tmp_path)
+    assert free.host_bytes() < 1000
 
 
 def test_the_planned_disk_covers_what_a_run_writes(train):

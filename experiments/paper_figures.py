@@ -11,7 +11,7 @@ import numpy as np
 from coco_jax import UsageError
 from coco_jax.comparison import figures, sheets
 from coco_jax.comparison.scores import Comparison
-from coco_jax.reporting import curves, exploration
+from coco_jax.reporting import drawing, exploration
 from experiments.papers import Figure, Run
 
 _MOUNTAIN_CAR_STATES = [(-1.2, 0.6), (-0.07, 0.07)]
@@ -36,7 +36,7 @@ class Material(NamedTuple):
 
 
 def _star(axes: Any, x: float, y: float, index: int) -> None:
-    colour = curves.style_of(index)["color"]
+    colour = drawing.style_of(index)["color"]
     axes.plot(
         x, y, "*", color=colour, markersize=11, markeredgecolor="white", zorder=5, clip_on=False
     )
@@ -62,29 +62,29 @@ def iqm(material: Material) -> Any:
 def games(material: Material) -> Any:
     comparison, table = material.comparison, material.comparison.games()
     tasks, lines = list(comparison.tasks), {}
-    picture = figures.blank(6, 1.2 + 0.3 * len(tasks))
+    picture = drawing.blank(6, 1.2 + 0.3 * len(tasks))
     axes, height = picture.subplots(), 0.8 / len(comparison.methods)
     for row in (dict(zip(table.names, row, strict=True)) for row in table.rows):
         index = comparison.methods.index(row["algo"])
         place = tasks.index(row["env"]) - 0.4 + (index + 0.5) * height
-        colour = curves.style_of(index)["color"]
+        colour = drawing.style_of(index)["color"]
         lines[row["algo"]] = axes.barh(place, row["improvement"], height, color=colour, alpha=0.6)
         _star(axes, row["paper_improvement"], place, index)
     axes.set_yticks(range(len(tasks)), tasks)
     axes.set(xlabel="improvement on A2C", ylim=(len(tasks) - 0.5, -0.5))
-    curves.tidy(axes)
-    curves.legend(picture, lines)
+    drawing.tidy(axes)
+    drawing.legend(picture, lines)
     return picture
 
 
 def _panels(material: Material, panel: Callable[[Any, str], dict[str, Any]]) -> Any:
     """A panel for each task. `panel` draws one, and gives what the legend shows of it."""
     tasks, lines = material.comparison.tasks, dict[str, Any]()
-    picture = figures.blank(max(3.6 * len(tasks), 5), 3.2)
+    picture = drawing.blank(max(3.6 * len(tasks), 5), 3.2)
     for axes, task in zip(picture.subplots(1, len(tasks), squeeze=False)[0], tasks, strict=True):
         lines |= panel(axes, task)
-        curves.tidy(axes, task)
-    curves.legend(picture, lines)
+        drawing.tidy(axes, task)
+    drawing.legend(picture, lines)
     return picture
 
 
@@ -95,9 +95,9 @@ def _metric(material: Material, label: str, column: Callable[[Run], str], sign: 
             table = sheets.read(folder / "metrics.csv", ["step", column(run)])
             steps, values = (table[name].reshape(-1, run.seeds) for name in ("step", column(run)))
             shown = steps[:, 0] <= run.steps
-            lines[method] = curves.plot(axes, steps[shown, 0], sign * values[shown], index)
+            lines[method] = drawing.plot(axes, steps[shown, 0], sign * values[shown], index)
         axes.set_ylabel(label)
-        curves.count_steps(axes)
+        drawing.count_steps(axes)
         return lines
 
     return _panels(material, panel)
@@ -130,7 +130,7 @@ def coverage(material: Material) -> Any:
                 else method
             )
             lines[label] = axes.scatter(
-                *its.T, s=5, color=curves.style_of(index)["color"], linewidths=0
+                *its.T, s=5, color=drawing.style_of(index)["color"], linewidths=0
             )
         return lines
 

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from coco_jax.reporting import curves
+from coco_jax.reporting import drawing
 from coco_jax.tabular.learning import BLOCK, Outcome
 from coco_jax.tabular.worlds import ACTIONS, World
 
+_NAMES = {"on_policiness": "on-policiness", "coco": "CoCo", "coco_sc": "self-imitation alone"}
 _MAPPED_BLOCKS = (3, 6, 9)
 _SMOOTHING = 10  # Episodes.
 
 
-def draw(runs: Sequence[tuple[str, str, World, Outcome]]) -> Figure:
+def draw(runs: Sequence[tuple[str, str, World, Outcome]]) -> Any:
     """Takes each run's world by name, its method, its world and its outcome, [seed, ...]."""
-    figure = Figure(figsize=(11, 2.1 * len(runs) + 2.7), dpi=150, layout="constrained")
+    figure = drawing.blank(11, 2.1 * len(runs) + 2.7, dpi=150)
     parts: Any = figure.subfigures(len(runs) + 1, height_ratios=[2.1] * len(runs) + [2.7])
     *rows, bottom = parts
     panels, lines = bottom.subplots(1, 3), {}
     for index, (row, (name, method, world, outcome)) in enumerate(zip(rows, runs, strict=True)):
-        label = f"{name}, {'CoCo' if method == 'coco' else 'on-policiness'}"
+        label = f"{name}, {_NAMES[method]}"
         row.suptitle(label, x=0.01, ha="left", fontweight="bold", fontsize=10)
         *maps, values = row.subplots(1, len(_MAPPED_BLOCKS) + 1)
         for axes, block in zip(maps, _MAPPED_BLOCKS, strict=True):
@@ -32,14 +32,14 @@ def draw(runs: Sequence[tuple[str, str, World, Outcome]]) -> Figure:
         ):
             smoothed = np.reshape(series, (len(series), -1, _SMOOTHING)).mean(axis=2).T
             episodes = _SMOOTHING * np.arange(1, len(smoothed) + 1)
-            lines[label] = curves.plot(axes, episodes, smoothed, index)
+            lines[label] = drawing.plot(axes, episodes, smoothed, index)
     titles = "mean |TD error|", "return", "seeds whose greedy path is best"
     for axes, title in zip(panels, titles, strict=True):
-        curves.tidy(axes, title)
+        drawing.tidy(axes, title)
         axes.set(xlabel="episode", xlim=(0, None))
     panels[0].set_yscale("log")
     panels[2].set_ylim(-0.03, 1.03)
-    curves.legend(figure, lines)
+    drawing.legend(figure, lines)
     return figure
 
 
@@ -62,7 +62,7 @@ def _values(axes: Any, world: World, outcome: Outcome) -> None:
     columns = world.walk(world.best_path) // ACTIONS % world.shape[1]
     for index, column in enumerate(range(1, world.shape[1] - 1, 3)):
         q = outcome.path_q[:, :, list(columns).index(column)].mean(axis=0)
-        axes.plot(q, label=chr(ord("a") + column - 1), color=curves.style_of(index + 2)["color"])
+        axes.plot(q, label=chr(ord("a") + column - 1), color=drawing.style_of(index + 2)["color"])
     axes.set(xlabel="episode", ylabel="Q(s, right)", xlim=(0, None))
     axes.legend(
         frameon=False,
@@ -72,4 +72,4 @@ def _values(axes: Any, world: World, outcome: Outcome) -> None:
         loc="lower left",
         bbox_to_anchor=(0, 0.95),
     )
-    curves.tidy(axes)
+    drawing.tidy(axes)
