@@ -139,6 +139,12 @@ def _own(algo: str, given: dict[str, Any]) -> dict[str, Any]:
     return PRESETS[algo]
 
 
+def usual(settings: dict[str, Any]) -> dict[str, Any]:
+    """What the algorithm of a stored run sets, as far as that is known without its task."""
+    family = DISCRETE_PRESETS if settings["policy"] == "categorical" else PRESETS
+    return family.get(settings["algo"], {}) | suited(settings)
+
+
 def suited(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that follow from the novelty bonus and the task."""
     bonus, task = settings.get("novelty"), re.sub(r".*:|-v\d+$", "", str(settings.get("env")))

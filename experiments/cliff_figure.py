@@ -10,6 +10,7 @@ from coco_jax.tabular.learning import BLOCK, Outcome
 from coco_jax.tabular.worlds import ACTIONS, World
 
 _NAMES = {"on_policiness": "on-policiness", "coco": "CoCo", "coco_sc": "self-imitation alone"}
+_PAPER_EPISODES = {("Cliff 12x8", "on_policiness"): 900, ("Cliff 12x8", "coco"): 600}
 _MAPPED_BLOCKS = (3, 6, 9)
 _SMOOTHING = 10  # Episodes.
 
@@ -33,6 +34,9 @@ def draw(runs: Sequence[tuple[str, str, World, Outcome]]) -> Any:
             smoothed = np.reshape(series, (len(series), -1, _SMOOTHING)).mean(axis=2).T
             episodes = _SMOOTHING * np.arange(1, len(smoothed) + 1)
             lines[label] = drawing.plot(axes, episodes, smoothed, index)
+        if paper := _PAPER_EPISODES.get((name, method)):
+            drawing.star(panels[2], paper, 1, index)
+            panels[2].text(1, 0.05, "★ the paper's", ha="right", transform=panels[2].transAxes)
     titles = "mean |TD error|", "return", "seeds whose greedy path is best"
     for axes, title in zip(panels, titles, strict=True):
         drawing.tidy(axes, title)

@@ -35,18 +35,11 @@ class Material(NamedTuple):
         )
 
 
-def _star(axes: Any, x: float, y: float, index: int) -> None:
-    colour = drawing.style_of(index)["color"]
-    axes.plot(
-        x, y, "*", color=colour, markersize=11, markeredgecolor="white", zorder=5, clip_on=False
-    )
-
-
 def returns(material: Material) -> Any:
     picture = figures.learning_curves(material.comparison)
     for axes, task in zip(picture.axes, material.comparison.tasks, strict=True):
         for index, (run, _, _) in material.on(task):
-            _star(axes, run.steps, run.paper, index)
+            drawing.star(axes, run.steps, run.paper, index)
     return picture
 
 
@@ -55,7 +48,7 @@ def iqm(material: Material) -> Any:
     picture = figures.aggregate(comparison)
     for place, (method, *_) in enumerate(comparison.aggregate.rows):
         value = material.figure.paper.get(comparison.algos[method], math.nan)
-        _star(picture.axes[0], value, place, comparison.methods.index(method))
+        drawing.star(picture.axes[0], value, place, comparison.methods.index(method))
     return picture
 
 
@@ -69,7 +62,7 @@ def games(material: Material) -> Any:
         place = tasks.index(row["env"]) - 0.4 + (index + 0.5) * height
         colour = drawing.style_of(index)["color"]
         lines[row["algo"]] = axes.barh(place, row["improvement"], height, color=colour, alpha=0.6)
-        _star(axes, row["paper_improvement"], place, index)
+        drawing.star(axes, row["paper_improvement"], place, index)
     axes.set_yticks(range(len(tasks)), tasks)
     axes.set(xlabel="improvement on A2C", ylim=(len(tasks) - 0.5, -0.5))
     drawing.tidy(axes)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from coco_jax import presets
 from coco_jax.comparison import sheets
 from coco_jax.config import Member, points, spelled
-from coco_jax.errors import UsageError
+from coco_jax.errors import UsageError, unknown
 from coco_jax.reporting import identity
 from coco_jax.reporting.result import SUMMARY, Result
 
@@ -41,6 +41,7 @@ class Curve:
     name: str
     seeds: dict[int, Seed] = dataclasses.field(default_factory=dict)
     label: str = ""  # The name, and what tells it from other methods of that name.
+    plain: bool = True  # Whether the settings in its label are its algorithm's own.
 
     @property
     def task(self) -> str:
@@ -68,6 +69,19 @@ def load(paths: Iterable[Path | str]) -> tuple[list[Curve], list[str]]:
         raise UsageError(f"There is no evaluation to compare. {' '.join(notes)}")
     _label(list(curves.values()))
     return sorted(curves.values(), key=lambda x: (x.task, x.label)), list(dict.fromkeys(notes))
+
+
+def label_of(wanted: str, curves: Sequence[Curve]) -> str:
+    """The method with this label; or, of those with this name, the one that keeps to its preset."""
+    labels = sorted({curve.label for curve in curves})
+    alike = [curve for curve in curves if curve.name == wanted]
+    plain = {curve.label for curve in alike if curve.plain}
+    if wanted in labels or len(plain) == 1:
+        return wanted if wanted in labels else plain.pop()
+    if alike:
+        choices = ", ".join(sorted({repr(curve.label) for curve in alike}))
+        raise UsageError(f"Several methods are called {wanted}. Choose one of {choices}.")
+    raise unknown("baseline", wanted, labels)
 
 
 def _folders(paths: Iterable[Path | str]) -> list[Path]:
@@ -147,9 +161,20 @@ def _label(curves: list[Curve]) -> None:
         shown = _varying(chosen) - _EVALUATION
         for task in {curve.task for curve in alike}:
             shown |= _varying([curve.settings for curve in alike if curve.task == task])
+        if not _was_edited(alike):
+            shown.discard("own_code")
         for curve in alike:
             told_by = {key: value for key, value in curve.settings.items() if key in shown}
             curve.label = f"{name} {spelled(told_by)}".strip()
+            usual = identity.defaults() | presets.usual(curve.settings)
+            curve.plain = spelled(told_by) == spelled({key: usual.get(key) for key in told_by})
+
+
+def _was_edited(curves: list[Curve]) -> bool:
+    """Whether plug-ins of the same names had other code in some of `curves`."""
+    named = [(str(x.settings["weighting"]), x.settings["novelty"]) for x in curves]
+    codes = [curve.settings["own_code"] for curve in curves]
+    return len(set(zip(named, codes, strict=True))) > len(set(named))
 
 
 def _departures(settings: dict[str, Any]) -> dict[str, Any]:

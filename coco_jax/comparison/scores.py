@@ -10,7 +10,7 @@ import numpy as np
 
 from coco_jax.comparison import atari, statistics
 from coco_jax.comparison.formats import Table
-from coco_jax.comparison.runs import Curve
+from coco_jax.comparison.runs import Curve, label_of
 from coco_jax.errors import UsageError, unknown
 
 
@@ -40,11 +40,10 @@ class Comparison:
     def __init__(
         self, curves: Sequence[Curve], baseline: str | None = None, step: int | None = None
     ) -> None:
-        self.baseline, self.notes = baseline, list[str]()
+        self.baseline = None if baseline is None else label_of(baseline, curves)
+        self.notes = list[str]()
         self.methods = sorted({curve.label for curve in curves})
         self.algos = {curve.label: curve.settings["algo"] for curve in curves}
-        if baseline is not None and baseline not in self.methods:
-            raise unknown("baseline", baseline, self.methods)
         self.tasks = {
             task: self._score(task, list(its), step)
             for task, its in itertools.groupby(curves, key=lambda curve: curve.task)
@@ -53,7 +52,8 @@ class Comparison:
         self.normalised = {task: self._normalise(task) for task in self.tasks}
         self.shared = [t for t, x in self.normalised.items() if len(x) == len(self.methods)]
         if left_out := [task for task in self.tasks if task not in self.shared]:
-            self.notes.append(f"Aggregates leave out {', '.join(left_out)}: not all can be scored.")
+            cause = "a method lacks each" + ", or the baseline's mean there is 0" * bool(baseline)
+            self.notes.append(f"Aggregates leave out {', '.join(left_out)}: {cause}.")
 
     def samples(self, method: str) -> list[np.ndarray]:
         return [self.normalised[task][method] for task in self.shared]

@@ -97,6 +97,9 @@ def first(policies: list[Policy]) -> Policy:
 def load_policies(folder: Path | str, seed: int | None, at: str, grid: Any) -> list[Policy]:
     """The policies of `seed`, or of all, diverged ones included, within a part of the grid."""
     folder = Path(folder).expanduser()
+    if (folder / identity.STUDY).exists():
+        runs = ", ".join(sorted(x.parent.name for x in folder.glob("*/config.json"))[:10])
+        raise UsageError(f"{folder} is a study. Name one of the runs in it: {runs}")
     stored = identity.read(folder)
     # Acting needs none of the plug-ins, which may be code that is no longer at hand.
     settings = {name: stored[name] for name in ABOUT} | {"weighting": (), "novelty": None}

@@ -34,6 +34,12 @@ def plot(axes: Any, steps: np.ndarray, returns: np.ndarray, index: int) -> Any:
     return axes.plot(steps, returns.mean(axis=1), marker=marker, markersize=3, **style)[0]
 
 
+def star(axes: Any, x: float, y: float, index: int) -> None:
+    """Marks a paper's value."""
+    colour = style_of(index)["color"]
+    axes.plot(x, y, "*", color=colour, markersize=11, mec="white", zorder=5, clip_on=False)
+
+
 def tidy(axes: Any, title: str = "") -> None:
     axes.set_title(title, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)

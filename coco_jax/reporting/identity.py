@@ -14,6 +14,7 @@ from coco_jax.config import ABOUT, FREE, INCIDENTAL, Config
 from coco_jax.errors import UsageError
 
 FORMAT_VERSION = 1
+STUDY = "study.json"
 
 
 def written(config: Config, opaque: list[Any] | None = None) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def is_unused(folder: Path) -> bool:
     """Whether it holds no more than a start that was killed at once would leave."""
     if not folder.is_dir():
         return not folder.exists()
-    remains = {_LOCK, f"config.json{files.DRAFT}", f"study.json{files.DRAFT}"}
+    remains = {_LOCK, f"config.json{files.DRAFT}", identity.STUDY + files.DRAFT}
     return {path.name for path in folder.iterdir()} <= remains
 
 

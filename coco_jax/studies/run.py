@@ -12,11 +12,10 @@ from coco_jax.comparison.scores import Comparison
 from coco_jax.config import Config
 from coco_jax.errors import DivergedError, UsageError
 from coco_jax.reporting import files, identity, progress, run_folder, tracking
+from coco_jax.reporting.identity import STUDY
 from coco_jax.studies import division, hosts
 from coco_jax.studies.division import Part
 from coco_jax.training import planning, run
-
-_RECORD = "study.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +42,7 @@ def study(**settings: Any) -> Study:
     if record and jax.process_index() == 0:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            files.replace_json(folder / _RECORD, record)
+            files.replace_json(folder / STUDY, record)
         except OSError as error:
             raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from error
     hosts.meet()
@@ -81,7 +80,7 @@ def _prepare(
     folder, record = identity.folder_of(*programs), None
     plans = {name: run.plan(config) for name, config in by_name.items()}
     alone = len(programs) == jax.process_count() == 1
-    if (folder / _RECORD).exists():
+    if (folder / STUDY).exists():
         parts = _recorded_parts(folder, programs)
     elif must_exist:
         raise UsageError(f"The hosts do not share {folder}. Pass an --out that all of them see.")
@@ -95,14 +94,14 @@ def _prepare(
     else:
         raise UsageError(f"{folder} holds something other than this study. Pass another --out.")
     planning.check_disk(list(plans.values()), folder)
-    if alone and len(parts) <= 1 and not (folder / _RECORD).exists():  # The study is one run.
+    if alone and len(parts) <= 1 and not (folder / STUDY).exists():  # The study is one run.
         return folder, [dataclasses.replace(programs[0], out=str(folder))], None
     return folder, [part.config(programs, folder) for part in parts], record
 
 
 def _recorded_parts(folder: Path, programs: list[Config]) -> list[Part]:
     """A study keeps its division, whatever memory and hosts it has when it goes on."""
-    record = identity.read_versioned(folder, _RECORD)
+    record = identity.read_versioned(folder, STUDY)
     stored = [identity.defaults() | settings for settings in record["programs"]]
     differences = [
         x for pair in zip(stored, programs, strict=False) for x in identity.differences(*pair)

@@ -15,12 +15,12 @@ from coco_jax.reporting import identity
 from tests.helpers import table
 
 
-def write_run(folder, returns, algo="sac", summary=None, **settings):
+def write_run(folder, returns, algo="sac", summary=None, code=None, **settings):
     """A run folder with `returns`, [seed, evaluation], at steps 100, 200, ..."""
     config = coco_jax.preset(algo, seeds=len(returns), **settings)
     (folder := Path("runs", folder)).mkdir(parents=True)
     (folder / "config.json").write_text(
-        json.dumps(identity.written(config) | {"format_version": 1})
+        json.dumps(identity.written(config) | {"format_version": 1, "own_code": code})
     )
     rows = [
         f"{seed},{100 * index},{value}\n"
@@ -56,11 +56,8 @@ def test_a_report_by_hand():
         ["sac", "B-v0", 2, -20, -20, 1],
     ]
     best = table("out", "aggregate").iloc[0]
-    assert (best.algo, best.iqm, best["mean"]) == (
-        "coco",
-        1.75,
-        1.75,
-    ) and best.low < 1.75 < best.high
+    assert (best.algo, best.iqm, best["mean"]) == ("coco", 1.75, 1.75)
+    assert best.low < 1.75 < best.high
     assert table("out", "improvement").probability.item() == (13 / 16 + 3 / 4) / 2
     costs = table("out", "to_score")[["target", "reached", "steps", "seconds"]].fillna(0)
     assert costs.to_numpy().tolist() == [
@@ -96,6 +93,31 @@ def test_a_method_keeps_its_name_across_tasks_unless_its_settings_differ():
     write_run("c", [[1]], "acre", env="Ant-v3", hidden="8,8")
     comparison, _, notes = compare()
     assert comparison.methods == ["acre hidden=256,256", "acre hidden=8,8"] and "leave out" in notes
+
+
+def test_a_plug_ins_digest_shows_only_once_its_code_was_edited():
+    write_run("plain", [[1]])
+    write_run("mine", [[2]], weighting="my:own", code="aa")
+    assert compare()[0].methods == ["sac weighting=my:own", "sac weighting=none"]
+    write_run("edited", [[3]], weighting="my:own", code="bb", env="Ant-v4")
+    assert compare()[0].methods[:2] == [f"sac weighting=my:own own_code={x}" for x in ("aa", "bb")]
+
+
+def test_a_bare_name_as_the_baseline_is_the_algorithm_as_it_comes():
+    write_run("a", [[6]], "acre", learning_rate=3e-4)
+    write_run("b", [[9]], "acre", hidden="8,8")
+    with pytest.raises(UsageError, match="Several methods are called acre"):
+        compare(baseline="acre")
+    write_run("c", [[3]], "acre")
+    assert compare(baseline="acre")[1].normalised.tolist() == [3, 2, 1]
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"final_returns": 1}'])
+def test_a_damaged_summary_is_named(text):
+    write_run("a", [[1]])
+    Path("runs/a/summary.json").write_text(text)
+    with pytest.raises(UsageError, match=r"summary\.json is damaged"):
+        compare()
 
 
 def test_unfinished_and_unequal_runs_are_compared_where_all_have_been():

@@ -88,6 +88,8 @@ def test_a_study_runs_in_turn_survives_a_diverged_run_and_resumes(python):
     assert table_bytes(Path("study/1_algo=coco")) == before
     with pytest.raises(UsageError, match=r"a study with gamma=0\.99, not 0\.9\b"):
         coco_jax.study(**settings, gamma=0.9)
+    with pytest.raises(UsageError, match="runs in it: 0_algo=sac, 1_algo=coco"):
+        coco_jax.load_policy("study")
     with pytest.raises(UsageError, match="something other than this study"):
         coco_jax.study(**settings | {"out": "lost"})
 
