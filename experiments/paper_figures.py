@@ -11,6 +11,7 @@ import numpy as np
 from coco_jax import UsageError
 from coco_jax.comparison import figures, sheets
 from coco_jax.comparison.scores import Comparison
+from coco_jax.comparison.statistics import mean_interval
 from coco_jax.reporting import drawing, exploration
 from experiments.papers import Figure, Run
 
@@ -81,14 +82,19 @@ def _panels(material: Material, panel: Callable[[Any, str], dict[str, Any]]) -> 
     return picture
 
 
-def _metric(material: Material, label: str, column: Callable[[Run], str], sign: int = 1) -> Any:
+def _metric(
+    material: Material, label: str, column: Callable[[Run], str | None], sign: int = 1
+) -> Any:
+    """A column of `metrics.csv`, of the runs for which `column` names one."""
+
     def panel(axes: Any, task: str) -> dict[str, Any]:
         lines = {}
         for index, (run, method, folder) in material.on(task):
-            table = sheets.read(folder / "metrics.csv", ["step", column(run)])
-            steps, values = (table[name].reshape(-1, run.seeds) for name in ("step", column(run)))
-            shown = steps[:, 0] <= run.steps
-            lines[method] = drawing.plot(axes, steps[shown, 0], sign * values[shown], index)
+            if name := column(run):
+                table = sheets.read(folder / "metrics.csv", ["step", name])
+                steps, values = (table[x].reshape(-1, run.seeds) for x in ("step", name))
+                shown = steps[:, 0] <= run.steps
+                lines[method] = drawing.plot(axes, steps[shown, 0], sign * values[shown], index)
         axes.set_ylabel(label)
         drawing.count_steps(axes)
         return lines
@@ -97,10 +103,8 @@ def _metric(material: Material, label: str, column: Callable[[Run], str], sign: 
 
 
 def bonus(material: Material) -> Any:
-    label = "β·Nov or, for PPO, |intrinsic reward|"
-    return _metric(
-        material, label, lambda run: "novelty_size" if run.algo == "ppo_gmm" else "bonus"
-    )
+    columns = {"acre": "bonus", "acre_rnd": "bonus", "ppo_gmm": "novelty_size"}
+    return _metric(material, "β·Nov or, for PPO, |intrinsic reward|", lambda x: columns.get(x.algo))
 
 
 def log_pi(material: Material) -> Any:
@@ -114,17 +118,13 @@ def coverage(material: Material) -> Any:
         seen = {(i, x.label): _views(x) for i, x in material.on(task)}
         states = {key: views[max(views)]["inputs"] for key, views in seen.items() if views}
         points, lines = [x[0] for x in states.values()], {}
-        if flat := points[0].shape[1] == 2:
+        flat = all(x.shape[1] == 2 for x in points)
+        if flat:
             axes.set(xlabel="position", ylabel="velocity")
         for (index, method), its in zip(states, points if flat else _embedded(points), strict=True):
-            label = (
-                f"{method} ({_visited_share(states[index, method]):.0%} of cells)"
-                if flat
-                else method
-            )
-            lines[label] = axes.scatter(
-                *its.T, s=5, color=drawing.style_of(index)["color"], linewidths=0
-            )
+            label = f"{method}: {_visited_share(states[index, method])}" if flat else method
+            colour = drawing.style_of(index)["color"]
+            lines[label] = axes.scatter(*its.T, s=5, color=colour, linewidths=0)
         return lines
 
     return _panels(material, panel)
@@ -135,9 +135,11 @@ def _views(trained: Trained) -> exploration.Views:
     return {step: view for step, view in views.items() if step <= trained.run.steps}
 
 
-def _visited_share(states: np.ndarray) -> float:
-    """Of a 50 by 50 grid, as the mean over seeds."""
-    return float(np.mean([np.histogramdd(x, 50, _MOUNTAIN_CAR_STATES)[0] > 0 for x in states]))
+def _visited_share(states: np.ndarray) -> str:
+    """Of a 50 by 50 grid, as the mean over seeds and its interval."""
+    shares = np.array([np.mean(np.histogramdd(x, 50, _MOUNTAIN_CAR_STATES)[0] > 0) for x in states])
+    interval = " ({:.1%} to {:.1%})".format(*mean_interval(shares)) if len(shares) > 1 else ""
+    return f"{shares.mean():.1%} of cells{interval}"
 
 
 def _embedded(points: list[np.ndarray]) -> list[np.ndarray]:

@@ -146,8 +146,8 @@ FIGURES = {
     "acre-fig10": Figure("Mean log pi", ("log_pi",), _WIDTHS),
     "coco-readings": Figure("CoCo as its text has it, point by point", _RETURNS, _READINGS),
     "mountain-car": Figure(
-        "Figs. 2 to 5 of ACRE on one task, with SAC",
-        ("returns", "coverage"),
+        "ACRE's ablations on one task, with SAC",
+        ("returns", "bonus", "coverage", "log_pi"),
         _runs("acre sac_tonic acre_rnd ppo_gmm", {_CAR: _M // 2}, _ABLATED),
     ),
 }

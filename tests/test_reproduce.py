@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib import image
 
@@ -61,6 +62,17 @@ def test_every_kind_of_figure_at_a_tiny_scale(home, capsys, name):
     assert len(pictures) == len(FIGURES[name].kinds) and all(
         image.imread(x).std() > 0 for x in pictures
     )
+
+
+def test_a_figure_of_novelty_takes_a_method_that_has_none(home, capsys):
+    sizes = ["--scale=0.01", "--steps=200", f"--out={home}"]
+    reproduce.main(["--figure=mountain-car", "--algo=sac_tonic", *SMALL, *sizes])
+    assert len(list(Path(capsys.readouterr().out.split()[-1]).glob("*.png"))) == 4
+
+
+def test_the_visited_share_by_hand():
+    states = np.array([[[-1.19, 0], [-1.19, 0.001], [0.5, 0]], [[0, 0]] * 3])  # 2 cells, and 1.
+    assert paper_figures._visited_share(states) == "0.1% of cells (-0.2% to 0.3%)"
 
 
 def test_a_shorter_figure_reads_the_start_of_a_longer_ones_run(capsys):

@@ -55,6 +55,8 @@ def count_steps(axes: Any) -> None:
 
 def legend(figure: Any, lines: Mapping[str, Any]) -> None:
     """Below the figure, which grows to hold it. Labels stay text, whatever is in them."""
+    if not lines:
+        return
     width, height = figure.get_size_inches()
     columns = min(len(lines), max(int(width / (0.08 * max(map(len, lines)) + 0.8)), 1))
     figure.set_size_inches(width, height + 0.22 * -(-len(lines) // columns))
