@@ -11,10 +11,10 @@ from coco_jax.training import backend
 from experiments.papers import Run
 
 # A step's learning time over SAC's, measured on a CPU with HalfCheetah.
-_COSTS = {"coco": 1.15, "coco_sc": 1.15, "lfiw": 1.15, "remert": 1.15, "discor": 2.3, "remern": 2.5}
-_COSTS |= {"acre": 0.5, "acre_rnd": 0.55, "ddpg": 0.3, "td3": 0.3, "sac_tonic": 0.45}
-_COSTS |= {"a2c": 0.01, "ppo": 0.02, "trpo": 0.01, "ppo_gmm": 0.2}
-_ATARI_COSTS = {"a2c": 0.5, "a2c_sil": 7.0, "a2c_coco": 10.0}  # With the game's own time.
+_COSTS = {"coco": 1.18, "coco_sc": 1.14, "lfiw": 1.14, "remert": 1.18, "discor": 2.3, "remern": 2.5}
+_COSTS |= {"acre": 0.49, "acre_rnd": 0.52, "ddpg": 0.26, "td3": 0.31, "sac_tonic": 0.44}
+_COSTS |= {"a2c": 0.006, "ppo": 0.007, "trpo": 0.009, "ppo_gmm": 0.12}
+_ATARI_COSTS = {"a2c": 0.36, "a2c_sil": 4.7, "a2c_coco": 6.6}  # All of a step, on SpaceInvaders.
 
 
 class Machine:
