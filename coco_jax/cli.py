@@ -1,6 +1,7 @@
 """The `coco-jax` command."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -75,6 +76,10 @@ def run(command: Callable[[Sequence[str]], None]) -> None:
     sys.unraisablehook = _unless_late_write
     try:
         command(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (UsageError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -22,6 +22,14 @@ def test_the_main_job_reports_on_stderr_and_ends_with_a_table(python):
         assert re.search(rf"^ +{seed} +{value:.1f}$", done.stdout, re.M)
 
 
+def test_a_reader_that_has_gone_ends_a_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "coco_jax"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
 def test_a_terminal_gets_a_bar():
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
