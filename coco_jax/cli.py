@@ -15,6 +15,7 @@ from coco_jax.comparison import report
 from coco_jax.errors import RunError, UsageError, unknown
 from coco_jax.policies import commands
 from coco_jax.studies import division, hosts
+from coco_jax.training.checkpoints import storage
 
 _HOSTS = ("coordinator", "hosts", "host")
 
@@ -73,7 +74,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
 def run(command: Callable[[Sequence[str]], None]) -> None:
     """Runs `command` on the process's arguments. Foreseen errors end it without a traceback."""
     sys.path.append(str(Path.cwd()))  # For the user's own modules, as under `python -m`.
-    sys.unraisablehook = _unless_late_write
+    storage.hush_late_writes()
     try:
         command(sys.argv[1:])
         sys.stdout.flush()
@@ -86,12 +87,6 @@ def run(command: Callable[[Sequence[str]], None]) -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
-
-
-def _unless_late_write(problem: Any) -> None:
-    """When a save fails, orbax leaves its other writes to complain, one by one, that it is gone."""
-    if str(problem.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(problem)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

@@ -76,8 +76,10 @@ def label_of(wanted: str, curves: Sequence[Curve]) -> str:
     labels = sorted({curve.label for curve in curves})
     alike = [curve for curve in curves if curve.name == wanted]
     plain = {curve.label for curve in alike if curve.plain}
-    if wanted in labels or len(plain) == 1:
-        return wanted if wanted in labels else plain.pop()
+    if wanted in labels:
+        return wanted
+    if len(plain) == 1:
+        return plain.pop()
     if alike:
         choices = ", ".join(sorted({repr(curve.label) for curve in alike}))
         raise UsageError(f"Several methods are called {wanted}. Choose one of {choices}.")

@@ -232,6 +232,29 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_the_last_checkpoint_good(tra
     assert_trees_equal(outcome(train(**settings).folder), outcome(whole.folder))
 
 
+def test_the_other_writes_of_a_failed_save_stay_quiet(python):
+    done = python(
+        "-c",
+        """
+import pathlib, resource, numpy, orbax.checkpoint
+from coco_jax import cli
+from coco_jax.training.checkpoints import storage
+
+def fail_often(_):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+    arrays = {f"a{k}": numpy.ones(9_000, "float32") for k in range(30)}
+    for index in range(30):
+        try:
+            storage.save(pathlib.Path(f"save{index}"), arrays)
+        except OSError:
+            print("failed")
+
+cli.run(fail_often)
+""",
+    )
+    assert done.stdout.count("failed") == 30 and "Traceback" not in done.stderr
+
+
 def test_only_new_rows_are_stored_and_old_ones_are_pruned(train):
     folder = train("sac", **WRAPPING).folder / "checkpoints"
     assert {path.name for path in folder.iterdir()} == {"500", "600", "rows", "tables"}

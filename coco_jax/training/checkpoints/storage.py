@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -51,6 +52,20 @@ def load(path: Path) -> tuple[dict[str, np.ndarray], Any]:
     except Exception as error:
         raise DamagedError(f"{path} cannot be read ({type(error).__name__})") from error
     return arrays, content["notes"]
+
+
+def hush_late_writes() -> None:
+    """When a save fails, orbax leaves its other writes to complain, one by one, at any later time.
+
+    This changes the whole process, so it is for commands alone.
+    """
+
+    def unless_late(problem: Any) -> None:
+        if str(problem.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(problem)
+
+    sys.unraisablehook = unless_late
+    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
 
 
 def _verify(data: Any, checksum: int) -> None:
