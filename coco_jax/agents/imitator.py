@@ -35,9 +35,11 @@ class Imitator:
         self._imitates = config.replay_loss == "imitation"
 
     def init(self, network: Trainable, key: Key) -> State:
-        config, rows = self._config, self._config.rows(self._config.buffer_size)
-        memory = imitation.init(self._spec, rows, config.envs_per_seed)
-        return State(network, memory if config.replay_updates else None, self._weighting.init(key))
+        config, memory = self._config, None
+        if config.replay_updates:
+            rows = config.rows(config.buffer_size)
+            memory = imitation.init(self._spec, rows, config.envs_per_seed)
+        return State(network, memory, self._weighting.init(key))
 
     def store(self, state: State, chunk: Transition) -> State:
         assert state.memory
