@@ -62,7 +62,7 @@ def by_seed(outcomes: dict[tuple[str, str], Outcome], seeds: np.ndarray) -> Tabl
     for (world, method), outcome in outcomes.items():
         grid, solved, visits = WORLDS[world][0], outcome.solved, outcome.visits
         kept = np.cumprod(solved[:, ::-1], axis=1)[:, ::-1]
-        on_path = visits[..., grid.walk(grid.best_path) // worlds.ACTIONS].sum(axis=-1)
+        on_path = visits[..., grid.best_cells].sum(axis=-1)
         locked = learning.BLOCK * _first(on_path >= _LOCKED_SHARE * visits.sum(axis=-1))
         returns = outcome.returns[:, -learning.BLOCK :].mean(axis=1)
         columns = seeds.tolist(), _first(solved), _first(kept), locked, returns

@@ -7,7 +7,7 @@ import numpy as np
 
 from coco_jax.reporting import drawing
 from coco_jax.tabular.learning import BLOCK, Outcome
-from coco_jax.tabular.worlds import ACTIONS, World
+from coco_jax.tabular.worlds import World
 
 _NAMES = {"on_policiness": "on-policiness", "coco": "CoCo", "coco_sc": "self-imitation alone"}
 _PAPER_EPISODES = {("Cliff 12x8", "on_policiness"): 900, ("Cliff 12x8", "coco"): 600}
@@ -51,7 +51,7 @@ def _visits(axes: Any, world: World, outcome: Outcome, block: int) -> None:
     visits = outcome.visits[:, block - 1].sum(axis=0).reshape(world.shape)
     axes.imshow(visits / visits.max(), cmap="Blues", vmin=0, vmax=1)
     rows, columns = world.shape
-    path = np.append(world.walk(world.best_path) // ACTIONS, world.cells - 1)
+    path = np.append(world.best_cells, world.cells - 1)
     axes.plot(path % columns, path // columns, color="#D55E00", linewidth=1)
     for column, letter in ((0, "S"), (columns - 1, "G")):
         axes.text(
@@ -63,7 +63,7 @@ def _visits(axes: Any, world: World, outcome: Outcome, block: int) -> None:
 
 def _values(axes: Any, world: World, outcome: Outcome) -> None:
     """Of moving right from every third cell of the best path: the paper's states a, d, g and j."""
-    columns = world.walk(world.best_path) // ACTIONS % world.shape[1]
+    columns = world.best_cells % world.shape[1]
     for index, column in enumerate(range(1, world.shape[1] - 1, 3)):
         q = outcome.path_q[:, :, list(columns).index(column)].mean(axis=0)
         axes.plot(q, label=chr(ord("a") + column - 1), color=drawing.style_of(index + 2)["color"])

@@ -25,6 +25,7 @@ from coco_jax.comparison.scores import Comparison
 from coco_jax.config import About, spelled
 from coco_jax.errors import DivergedError, unknown
 from coco_jax.reporting import drawing, identity, progress
+from coco_jax.reporting.result import SUMMARY
 from experiments import cliff, estimates
 from experiments.papers import FIGURES, Figure, Run
 
@@ -148,7 +149,7 @@ def _has_passed(folder: Path, step: int) -> bool:
 def _keep_scores(folder: Path, copy: Path, last_step: int) -> None:
     """Copies the little that a report needs, with the evaluations up to `last_step`."""
     copy.mkdir(parents=True, exist_ok=True)
-    for name in ("config.json", "summary.json", "timing.csv"):
+    for name in ("config.json", SUMMARY, "timing.csv"):
         shutil.copyfile(folder / name, copy / name)
     table = sheets.read(folder / "eval.csv", ["seed", "step", "return"])
     end = min(table["step"][table["step"] >= last_step], default=last_step)

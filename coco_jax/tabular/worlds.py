@@ -28,6 +28,11 @@ class World(NamedTuple):
     def start(self) -> int:
         return self.cells - self.shape[1]
 
+    @property
+    def best_cells(self) -> np.ndarray:
+        """Those from which the best path's moves are made."""
+        return self.walk(self.best_path) // ACTIONS
+
     def walk(self, actions: list[int]) -> np.ndarray:
         """The moves that `actions` make from the start."""
         moves, state = [], self.start
